@@ -1,0 +1,46 @@
+// Command qnemesis is an adaptive nemesis for Jepsen.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// exitStatus ends the program with a status and no further message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const (
+	exitFinding  exitStatus = 1
+	exitBadInput exitStatus = 2
+)
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "qnemesis",
+		Short:         "An adaptive nemesis for Jepsen",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand()
+	return root
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := rootCommand().ExecuteContext(ctx)
+	stop()
+	var status exitStatus
+	if err != nil && !errors.As(err, &status) {
+		fmt.Fprintln(os.Stderr, "qnemesis:", err)
+		status = exitBadInput
+	}
+	os.Exit(int(status))
+}

@@ -1,0 +1,151 @@
+package nemesis
+
+import (
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/timeline"
+)
+
+// Setup describes a test when its run starts.
+type Setup struct {
+	Name        string   `edn:"name" json:"name"`
+	Nodes       []string `edn:"nodes" json:"nodes"`
+	Concurrency int      `edn:"concurrency" json:"concurrency"`
+	Strategy    Strategy `edn:"strategy" json:"strategy"`
+	Seed        int64    `edn:"seed" json:"seed"`
+	Faults      []Fault  `edn:"faults" json:"faults"`
+	// Healing lists the :f of offered ops that heal rather than harm.
+	Healing []edn.Value `edn:"healing,omitempty" json:"healing,omitempty"`
+	// FaultRate is the faults per minute that Random and JepsenMatched keep to.
+	FaultRate float64 `edn:"fault-rate,omitempty" json:"fault-rate,omitempty"`
+	// Triggers says that the client can arm triggers.
+	Triggers bool `edn:"triggers?,omitempty" json:"triggers?,omitempty"`
+}
+
+// Fault is one kind of fault that the test allows.
+type Fault struct {
+	F edn.Value `edn:"f" json:"f"`
+	// Values are the values allowed. With none, the test fills the value in.
+	Values []edn.Value `edn:"values,omitempty" json:"values,omitempty"`
+	// Undo heals the fault, which is not chosen again until then.
+	Undo *Undo `edn:"undo,omitempty" json:"undo,omitempty"`
+	// Effect lets specs such as :one be replaced by nodes. It defaults from
+	// Jepsen's own names: :kill, :pause and :start-partition.
+	Effect Effect `edn:"effect,omitempty" json:"effect,omitempty"`
+}
+
+// Undo is the op that heals a fault.
+type Undo struct {
+	F     edn.Value `edn:"f" json:"f"`
+	Value edn.Value `edn:"value" json:"value"`
+}
+
+// Effect is what a fault does to the nodes that it targets.
+type Effect string
+
+// The effects whose targets the engine can choose.
+const (
+	Kill      Effect = "kill"
+	Pause     Effect = "pause"
+	Partition Effect = "partition"
+)
+
+// Unnumbered is the number of a batch that has none, and so can't be told from a repeat.
+const Unnumbered = timeline.Unnumbered
+
+// Events is one node's events, complete up to Through.
+type Events struct {
+	Node    string        `edn:"node" json:"node"`
+	Through time.Duration `edn:"through" json:"through"`
+	Events  []Event       `edn:"events" json:"events"`
+}
+
+// Event is something that happened inside a node.
+type Event struct {
+	Time time.Duration `edn:"time" json:"time"`
+	Kind string        `edn:"kind" json:"kind"`
+	Send MessageID     `edn:"send,omitempty" json:"send,omitempty"`
+	Recv MessageID     `edn:"recv,omitempty" json:"recv,omitempty"`
+}
+
+// MessageID joins a send to its receive; 0 is no message. On the wire it is
+// any string or integer.
+type MessageID uint64
+
+// Request asks for the next fault. All ops up to Time have been sent.
+type Request struct {
+	Time   time.Duration `edn:"time" json:"time"`
+	Offers []Offer       `edn:"offers,omitempty" json:"offers,omitempty"`
+}
+
+// Offer is an op that the test's own generator would allow just now.
+type Offer struct {
+	F     edn.Value `edn:"f" json:"f"`
+	Value edn.Value `edn:"value" json:"value"`
+	Heals bool      `edn:"heals?,omitempty" json:"heals?,omitempty"`
+}
+
+// Decision answers a Request: either Op at At, or nothing before WaitUntil.
+type Decision struct {
+	Op *Op            `edn:"op,omitempty" json:"op,omitempty"`
+	At *time.Duration `edn:"at,omitempty" json:"at,omitempty"`
+	// Offer is the position of Op among the offers of the request that first got it.
+	Offer     *int          `edn:"offer,omitempty" json:"offer,omitempty"`
+	WaitUntil time.Duration `edn:"wait-until,omitempty" json:"wait-until,omitempty"`
+	// Speed is how many times faster than written JepsenMatched runs the test's own generator.
+	Speed float64 `edn:"speed,omitempty" json:"speed,omitempty"`
+	// Triggers are all the triggers armed from now on.
+	Triggers []Trigger `edn:"triggers,omitempty" json:"triggers,omitempty"`
+}
+
+// Op is a nemesis op for the test to invoke.
+type Op struct {
+	Type edn.Value `edn:"type" json:"type"`
+	F    edn.Value `edn:"f" json:"f"`
+	// Value is absent when the test is to fill it in.
+	Value    *edn.Value `edn:"value,omitempty" json:"value,omitempty"`
+	Decision int64      `edn:"decision" json:"decision"`
+	// Trigger is the firing that this op strikes at, if any.
+	Trigger *Firing `edn:"trigger,omitempty" json:"trigger,omitempty"`
+}
+
+// Trigger asks for a Firing when an event of Kind happens on one of Nodes.
+type Trigger struct {
+	ID    int64    `edn:"id" json:"id"`
+	Kind  string   `edn:"kind" json:"kind"`
+	Nodes []string `edn:"nodes" json:"nodes"`
+	// Freeze allows the process to be stopped at the event until the strike lands.
+	Freeze bool `edn:"freeze?,omitempty" json:"freeze?,omitempty"`
+}
+
+// Firing reports that a trigger's event happened.
+type Firing struct {
+	Trigger int64         `edn:"id" json:"id"`
+	Kind    string        `edn:"kind" json:"kind"`
+	Node    string        `edn:"node" json:"node"`
+	Time    time.Duration `edn:"time" json:"time"`
+	// Peer is the other end, when the event is a message.
+	Peer   string `edn:"peer,omitempty" json:"peer,omitempty"`
+	Frozen bool   `edn:"frozen?,omitempty" json:"frozen?,omitempty"`
+}
+
+// Strike answers a Firing. Decision is the op that Next now gives; when it is
+// 0 the trigger was no longer armed, and a frozen node must be released at once.
+type Strike struct {
+	Decision int64 `edn:"decision" json:"decision"`
+	// Pauses says that the strike pauses the frozen node, so only its undo may resume it.
+	Pauses bool `edn:"pauses?,omitempty" json:"pauses?,omitempty"`
+}
+
+// Verdict is what the test's checker said.
+type Verdict struct {
+	// Valid is true, false or :unknown.
+	Valid edn.Value `edn:"valid?" json:"valid?"`
+	// Evidence is the checker's account of a failure.
+	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
+	// Store is the folder where the test keeps its own results.
+	Store string `edn:"store,omitempty" json:"store,omitempty"`
+	// Warnings are what the client wants a reader of the run to know.
+	Warnings []string `edn:"warnings,omitempty" json:"warnings,omitempty"`
+}
