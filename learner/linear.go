@@ -1,0 +1,162 @@
+package learner
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"qnemesis/internal/gobbed"
+)
+
+const (
+	alpha       = 0.1
+	gamma       = 0.7
+	temperature = 0.3
+	// exploration is the share of choices that follow the prior alone, so no action vanishes.
+	exploration = 0.05
+	replays     = 16
+	memory      = 2048
+	rewardClip  = 5
+	// rewardDecay sets how quickly the reward's mean and spread follow it down.
+	rewardDecay = 0.002
+)
+
+// Action is something that can be chosen. Actions of one group share what is
+// learned about it; groups and IDs are numbered in the same series.
+type Action struct {
+	Group, ID int32
+	// Prior is its weight before anything is learned.
+	Prior float32
+}
+
+// Situation is a state, as the features that hold in it, with its legal actions.
+type Situation struct {
+	Features []int32
+	Actions  []Action
+}
+
+// Transition is one step's experience.
+type Transition struct {
+	Features []int32
+	Action   Action
+	// Marks are the things that the step saw. The rarer they are, the greater its reward.
+	Marks []int32
+	Next  Situation
+}
+
+// Linear is Q-learning with a linear value over features, rewarded for rarity.
+// It backs up the expected value under its own policy, and replays past steps
+// with their rewards recomputed, since what was rare once soon isn't.
+// The zero value is ready to use.
+type Linear struct{ s linearState }
+
+type linearState struct {
+	// Weights is indexed by group or ID, then by feature.
+	Weights        [][]float32
+	Seen           []int32
+	Rarity         []float32
+	Past           []Transition
+	Steps          int
+	Mean, Variance float64
+	Rewards        int
+}
+
+// Value returns Q(features, action), in standard deviations of the reward.
+func (l *Linear) Value(features []int32, action Action) float64 {
+	return l.sum(features, action.Group) + l.sum(features, action.ID)
+}
+
+func (l *Linear) sum(features []int32, row int32) float64 {
+	if int(row) >= len(l.s.Weights) {
+		return 0
+	}
+	weights, total := l.s.Weights[row], float32(0)
+	for _, feature := range features {
+		if int(feature) < len(weights) {
+			total += weights[feature]
+		}
+	}
+	return float64(total)
+}
+
+// Policy returns each action's chance of being chosen, and its value.
+func (l *Linear) Policy(now Situation) (chances, values []float64) {
+	values = make([]float64, len(now.Actions))
+	group, groupValue := int32(-1), 0.0
+	for i, action := range now.Actions {
+		if action.Group != group {
+			group, groupValue = action.Group, l.sum(now.Features, action.Group)
+		}
+		values[i] = groupValue + l.sum(now.Features, action.ID)
+	}
+	chances = softmax(values, temperature)
+	var total, priors float64
+	for i, action := range now.Actions {
+		chances[i] *= float64(action.Prior)
+		total += chances[i]
+		priors += float64(action.Prior)
+	}
+	for i, action := range now.Actions {
+		chances[i] = (1-exploration)*chances[i]/total + exploration*float64(action.Prior)/priors
+	}
+	return chances, values
+}
+
+// Learn takes a step's experience, which it keeps, and returns its standardised reward.
+func (l *Linear) Learn(random *rand.Rand, step Transition) float64 {
+	for _, mark := range step.Marks {
+		l.s.Seen, l.s.Rarity = grown(l.s.Seen, int(mark)), grown(l.s.Rarity, int(mark))
+		l.s.Seen[mark]++
+		l.s.Rarity[mark] = float32(math.Pow(float64(l.s.Seen[mark]), -0.8))
+	}
+	l.s.Past = grown(l.s.Past, l.s.Steps%memory)
+	l.s.Past[l.s.Steps%memory] = step
+	l.s.Steps++
+	reward := l.update(&step)
+	for range replays {
+		l.update(&l.s.Past[random.IntN(len(l.s.Past))])
+	}
+	return reward
+}
+
+func (l *Linear) update(step *Transition) float64 {
+	reward := l.reward(step.Marks)
+	target := reward
+	if len(step.Next.Actions) > 0 {
+		chances, values := l.Policy(step.Next)
+		for i, chance := range chances {
+			target += gamma * chance * values[i]
+		}
+	}
+	// The learning rate is shared among the active weights.
+	change := float32(alpha * (target - l.Value(step.Features, step.Action)) / float64(2*len(step.Features)))
+	for _, row := range [...]int32{step.Action.Group, step.Action.ID} {
+		l.s.Weights = grown(l.s.Weights, int(row))
+		for _, feature := range step.Features {
+			l.s.Weights[row] = grown(l.s.Weights[row], int(feature))
+			l.s.Weights[row][feature] += change
+		}
+	}
+	return reward
+}
+
+func (l *Linear) reward(marks []int32) float64 {
+	total := float32(0)
+	for _, mark := range marks {
+		total += l.s.Rarity[mark]
+	}
+	deviation := math.Sqrt(float64(total)) - l.s.Mean
+	l.s.Rewards++
+	rate := max(rewardDecay, 1/float64(l.s.Rewards))
+	l.s.Mean += rate * deviation
+	l.s.Variance = (1 - rate) * (l.s.Variance + rate*deviation*deviation)
+	if l.s.Variance < 1e-12 {
+		return 0
+	}
+	return max(-rewardClip, min(rewardClip, deviation/math.Sqrt(l.s.Variance)))
+}
+
+// MarshalBinary saves what has been learned.
+func (l *Linear) MarshalBinary() ([]byte, error) { return gobbed.Marshal(&l.s) }
+
+// UnmarshalBinary restores what MarshalBinary saved.
+func (l *Linear) UnmarshalBinary(data []byte) error { return gobbed.Unmarshal(data, &l.s) }
