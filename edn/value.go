@@ -1,16 +1,18 @@
 // Package edn reads whatever Clojure prints, within limits, and writes EDN.
+//
+// [ParseOps] and [Reader] read Jepsen histories, [Parse] reads one form, and a
+// [Format] moves Go structs to and from EDN or JSON. No input can exhaust the
+// stack, and an error in the text is a [SyntaxError] that gives its line.
 package edn
 
-import (
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 // Kind says which form a Value is.
 type Kind uint8
 
 // The kinds of Value. Other is any atom kept only as its printed text: a
-// symbol, ratio, decimal, character or regex.
+// symbol, ratio, decimal, character or regex. So is a map inside another form
+// that Clojure printed beyond repair, such as {:a 1, ...}.
 const (
 	KindNil Kind = iota
 	KindBool
@@ -69,38 +71,12 @@ func (v Value) Name() string {
 // IsZero reports whether v is nil.
 func (v Value) IsZero() bool { return v.Kind == KindNil }
 
-// String prints v as EDN.
-func (v Value) String() string {
-	var out strings.Builder
-	v.print(&out)
-	return out.String()
-}
-
-var brackets = map[Kind][2]string{
-	KindList: {"(", ")"}, KindVector: {"[", "]"}, KindSet: {"#{", "}"}, KindMap: {"{", "}"},
-}
-
-func (v Value) print(out *strings.Builder) {
-	switch v.Kind {
-	case KindNil:
-		out.WriteString("nil")
-	case KindString:
-		out.WriteString(strconv.Quote(v.Text))
-	case KindKeyword:
-		out.WriteString(":" + v.Text)
-	case KindTagged:
-		out.WriteString("#" + v.Text + " ")
-		v.Items[0].print(out)
-	case KindList, KindVector, KindSet, KindMap:
-		out.WriteString(brackets[v.Kind][0])
-		for i, item := range v.Items {
-			if i > 0 {
-				out.WriteByte(' ')
-			}
-			item.print(out)
+// Get returns what a map holds under the keyword or string name.
+func (v Value) Get(name string) (Value, bool) {
+	for i := 0; v.Kind == KindMap && i+1 < len(v.Items); i += 2 {
+		if v.Items[i].Name() == name {
+			return v.Items[i+1], true
 		}
-		out.WriteString(brackets[v.Kind][1])
-	default:
-		out.WriteString(v.Text)
 	}
+	return Value{}, false
 }
