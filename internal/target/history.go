@@ -1,0 +1,103 @@
+package target
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"qnemesis/edn"
+)
+
+// history numbers a run's ops, writes them out, and holds them until the
+// chooser has them. It is safe for concurrent use.
+type history struct {
+	clock      Clock
+	hasFinding atomic.Bool
+
+	mu            sync.Mutex
+	out           *bufio.Writer // nil when no history is kept
+	next          int64
+	unsent, spare []edn.Op
+	result        Result
+}
+
+func newHistory(clock Clock, out io.Writer) *history {
+	h := &history{clock: clock}
+	if out != nil {
+		h.out = bufio.NewWriterSize(out, 64<<10)
+	}
+	return h
+}
+
+// add stamps and records an op. Only if the history is kept is value called.
+func (h *history) add(op edn.Op, value func() string, problem string) edn.Op {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	op.Index, op.Time, op.Errored = h.next, h.clock(), problem != ""
+	h.next++
+	h.unsent = append(h.unsent, op)
+	if op.Process != edn.Nemesis {
+		ops := &h.result.Ops
+		*[...]*int{edn.Invoke: &ops.Invoke, edn.OK: &ops.OK, edn.Fail: &ops.Fail, edn.Info: &ops.Info}[op.Type]++
+	}
+	if h.out != nil {
+		h.write(op, value(), problem)
+	}
+	return op
+}
+
+// write leaves any error in the writer, for close to report.
+func (h *history) write(op edn.Op, value, problem string) {
+	process := edn.Int(op.Process)
+	if op.Process == edn.Nemesis {
+		process = edn.Keyword("nemesis")
+	}
+	fmt.Fprintf(h.out, "{:index %d, :time %d, :type :%s, :process %s, :f :%s, :value %s",
+		op.Index, op.Time, op.Type, process, op.F, value)
+	if op.Decision != 0 {
+		fmt.Fprintf(h.out, ", :decision %d", op.Decision)
+	}
+	if problem != "" {
+		fmt.Fprintf(h.out, ", :error %s", edn.String(problem))
+	}
+	fmt.Fprint(h.out, "}\n")
+}
+
+// take returns the time, and all ops up to it that it has not returned before.
+// They are valid until the next call.
+func (h *history) take() (time.Duration, []edn.Op) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unsent, h.spare = h.spare[:0], h.unsent
+	return h.clock(), h.spare
+}
+
+func (h *history) found(finding Finding) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.result.Findings++
+	if h.result.Finding == nil {
+		finding.Time = h.clock()
+		h.result.Finding = &finding
+		h.hasFinding.Store(true)
+	}
+}
+
+func (h *history) countFault() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.result.Faults++
+}
+
+func (h *history) close() error {
+	if h.out == nil {
+		return nil
+	}
+	if err := h.out.Flush(); err != nil {
+		return fmt.Errorf("writing the history: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package target
+
+import (
+	"fmt"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/nemesis"
+)
+
+// FindingKind says which oracle spoke.
+type FindingKind string
+
+// The kinds of finding on a built-in target.
+const (
+	NotLinearizable FindingKind = "not-linearizable"
+	Crash           FindingKind = "crash"
+)
+
+// Finding is a history that Porcupine rejects, or a crash.
+type Finding struct {
+	Kind FindingKind `json:"kind"`
+	// Time is when the node crashed, or when the key retired and was checked.
+	Time time.Duration `json:"time"`
+	// Node is the node that crashed.
+	Node     string `json:"node,omitempty"`
+	Evidence string `json:"evidence"`
+}
+
+// Counts are the client ops of a run, by type.
+type Counts struct {
+	Invoke int `json:"invoke"`
+	OK     int `json:"ok"`
+	Fail   int `json:"fail"`
+	Info   int `json:"info"`
+}
+
+// Validity is a run's verdict.
+type Validity string
+
+// The verdicts.
+const (
+	Valid   Validity = "valid"
+	Invalid Validity = "invalid"
+	Unknown Validity = "unknown"
+)
+
+// Result is the outcome of a run.
+type Result struct {
+	Validity Validity `json:"verdict"`
+	// Finding is the first finding, if there was one, and Findings counts them all.
+	Finding  *Finding      `json:"finding"`
+	Findings int           `json:"finding-count"`
+	Elapsed  time.Duration `json:"elapsed"`
+	Ops      Counts        `json:"ops"`
+	// Faults counts completed faults, and not healing.
+	Faults int `json:"faults"`
+	// Keys were checked; on UnknownKeys of them the checker gave up.
+	Keys        int `json:"keys"`
+	UnknownKeys int `json:"unknown-keys"`
+	// Warnings say why the verdict is unknown.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A run passes only if the checker had this many successful ops to judge.
+const (
+	minOK        = 10
+	minOKPercent = 1
+)
+
+func (r *Result) judge() {
+	if r.UnknownKeys > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the checker gave up on %d of %d keys", r.UnknownKeys, r.Keys))
+	}
+	if r.Ops.OK < minOK || 100*r.Ops.OK < minOKPercent*r.Ops.Invoke {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("only %d of %d client ops succeeded", r.Ops.OK, r.Ops.Invoke))
+	}
+	switch {
+	case r.Finding != nil:
+		r.Validity = Invalid
+	case len(r.Warnings) > 0:
+		r.Validity = Unknown
+	default:
+		r.Validity = Valid
+	}
+}
+
+// Verdict is the result as the engine takes it.
+func (r Result) Verdict() nemesis.Verdict {
+	verdict := nemesis.Verdict{Valid: edn.Bool(r.Validity == Valid), Warnings: r.Warnings}
+	if r.Validity == Unknown {
+		verdict.Valid = edn.Keyword("unknown")
+	}
+	if r.Finding != nil {
+		verdict.Evidence = r.Finding.Evidence
+	}
+	return verdict
+}
