@@ -21,6 +21,8 @@ type Setup struct {
 	FaultRate float64 `edn:"fault-rate,omitempty" json:"fault-rate,omitempty"`
 	// Triggers says that the client can arm triggers.
 	Triggers bool `edn:"triggers?,omitempty" json:"triggers?,omitempty"`
+	// Without turns parts of Adaptive off, to measure what each is worth.
+	Without []Part `edn:"without,omitempty" json:"without,omitempty"`
 }
 
 // Fault is one kind of fault that the test allows.
@@ -59,6 +61,28 @@ type Events struct {
 	Node    string        `edn:"node" json:"node"`
 	Through time.Duration `edn:"through" json:"through"`
 	Events  []Event       `edn:"events" json:"events"`
+	// Sender names the process that numbers the batches, so that another can start again from 0.
+	Sender  string  `edn:"sender,omitempty" json:"sender,omitempty"`
+	Crashes []Crash `edn:"crashes,omitempty" json:"crashes,omitempty"`
+	Health  *Health `edn:"health,omitempty" json:"health,omitempty"`
+}
+
+// Crash is a sign that a node's process failed. It becomes a finding unless the history explains it.
+type Crash struct {
+	Time time.Duration `edn:"time" json:"time"`
+	// Kind is Exit, or the name of what the log showed, such as "panic".
+	Kind    string `edn:"kind" json:"kind"`
+	Summary string `edn:"summary" json:"summary"`
+	Excerpt string `edn:"excerpt,omitempty" json:"excerpt,omitempty"`
+}
+
+// Exit is the Kind of a Crash that only says that the process ended.
+const Exit = "exit"
+
+// Health is what has gone wrong with a node's observer since it started.
+type Health struct {
+	Dropped  int64    `edn:"dropped" json:"dropped"`
+	Problems []string `edn:"problems,omitempty" json:"problems,omitempty"`
 }
 
 // Event is something that happened inside a node.
@@ -77,6 +101,8 @@ type MessageID uint64
 type Request struct {
 	Time   time.Duration `edn:"time" json:"time"`
 	Offers []Offer       `edn:"offers,omitempty" json:"offers,omitempty"`
+	// Declined is a decision that the test can no longer carry out.
+	Declined int64 `edn:"declined,omitempty" json:"declined,omitempty"`
 }
 
 // Offer is an op that the test's own generator would allow just now.
@@ -136,6 +162,8 @@ type Strike struct {
 	Decision int64 `edn:"decision" json:"decision"`
 	// Pauses says that the strike pauses the frozen node, so only its undo may resume it.
 	Pauses bool `edn:"pauses?,omitempty" json:"pauses?,omitempty"`
+	// Hold is how long to keep the node frozen otherwise, for the strike to land.
+	Hold time.Duration `edn:"hold,omitempty" json:"hold,omitempty"`
 }
 
 // Verdict is what the test's checker said.
@@ -144,6 +172,8 @@ type Verdict struct {
 	Valid edn.Value `edn:"valid?" json:"valid?"`
 	// Evidence is the checker's account of a failure.
 	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
+	// Time is when the failure was found, if that was before the end.
+	Time time.Duration `edn:"time,omitempty" json:"time,omitempty"`
 	// Store is the folder where the test keeps its own results.
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
 	// Warnings are what the client wants a reader of the run to know.

@@ -25,3 +25,26 @@ const (
 
 // Watches reports whether the test's own generator chooses the faults.
 func (s Strategy) Watches() bool { return s == Jepsen || s == JepsenMatched }
+
+// Strategies lists the strategies, the default first.
+func Strategies() []Strategy { return []Strategy{Adaptive, Paper, Random, Jepsen, JepsenMatched} }
+
+// Part is a part of Adaptive that can be turned off.
+type Part string
+
+// The parts.
+const (
+	// Pace is jitter, bursts and following the system. Without it, steps keep a fixed beat.
+	Pace Part = "pace"
+	// Masking leaves out actions that can't be taken. Without it, choosing one wastes the step.
+	Masking Part = "masking"
+	// Triggers strike at events.
+	Triggers Part = "triggers"
+	// Summaries are the happens-before pairs in the state and the reward.
+	Summaries Part = "summaries"
+	// Learning is the Q-values. Without it, choices follow the prior.
+	Learning Part = "learning"
+)
+
+// Parts lists the parts.
+func Parts() []Part { return []Part{Pace, Masking, Triggers, Summaries, Learning} }

@@ -1,0 +1,138 @@
+package nemesis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"qnemesis/internal/gobbed"
+	"qnemesis/timeline"
+)
+
+// maxOpenRuns bounds the runs of a campaign that haven't finished.
+const maxOpenRuns = 1024
+
+// Campaign is what the runs of one test and strategy have learned, and those
+// of them that are still open. It and its runs need one owner: they are not
+// safe for concurrent use.
+type Campaign struct {
+	s    campaignState
+	runs map[string]*Run
+}
+
+type campaignState struct {
+	Strategy Strategy
+	Started  uint64
+	Kinds    timeline.Kinds
+	// NodeKinds are the kinds that come from inside nodes, and not from the history.
+	NodeKinds timeline.KindSet
+	States    *timeline.Index
+	// Calm holds fault-free windows until there are enough to calibrate States.
+	Calm       []timeline.Signature
+	Calibrated bool
+	Pace       pace
+	Rate       rateKeeper
+	Adaptive   adaptive
+	Triggers   triggerBook
+	Paper      paper
+}
+
+// NewCampaign returns a campaign that has learned nothing. The empty strategy is Adaptive.
+func NewCampaign(strategy Strategy) (*Campaign, error) {
+	strategy = cmp.Or(strategy, Adaptive)
+	if !slices.Contains(Strategies(), strategy) {
+		return nil, fmt.Errorf("unknown strategy %q; the strategies are %v", strategy, Strategies())
+	}
+	return &Campaign{runs: map[string]*Run{}, s: campaignState{
+		Strategy: strategy,
+		States:   timeline.NewIndex(timeline.DefaultEpsilon),
+		Paper:    paper{States: timeline.NewIndex(timeline.DefaultEpsilon)},
+	}}, nil
+}
+
+// Start opens a run. Its chance depends on the setup's seed and on how many runs came before it.
+func (c *Campaign) Start(id string, setup Setup) (*Run, error) {
+	setup, err := setup.checked()
+	switch {
+	case err != nil:
+		return nil, err
+	case cmp.Or(setup.Strategy, c.s.Strategy) != c.s.Strategy:
+		return nil, fmt.Errorf("a %s run can't join a %s campaign", setup.Strategy, c.s.Strategy)
+	case c.runs[id] != nil:
+		return nil, fmt.Errorf("run %q is already open", id)
+	case len(c.runs) == maxOpenRuns:
+		return nil, fmt.Errorf("the campaign already has %d open runs, which is the limit", maxOpenRuns)
+	}
+	nodes := len(setup.Nodes)
+	state := runState{
+		ID: id, Setup: setup, Chance: rand.NewPCG(uint64(setup.Seed), c.s.Started),
+		Timeline: timeline.New(nodes), Observers: make([]observer, nodes),
+		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes), Sends: make([]int, nodes),
+	}
+	for _, f := range setup.Healing {
+		state.Healing = append(state.Healing, f.Name())
+	}
+	c.s.Started++
+	return c.open(state), nil
+}
+
+func (c *Campaign) open(state runState) *Run {
+	run := &Run{s: state, campaign: c, random: rand.New(state.Chance), opKinds: map[opKind]timeline.Kind{}}
+	c.runs[state.ID] = run
+	return run
+}
+
+// Run returns an open run, or nil.
+func (c *Campaign) Run(id string) *Run { return c.runs[id] }
+
+// checkpointFormat changes whenever an older checkpoint would be misread.
+const checkpointFormat = 1
+
+type checkpoint struct {
+	Format   int
+	Campaign *campaignState
+	Runs     []*runState
+}
+
+// MarshalBinary saves what has been learned, and the open runs.
+func (c *Campaign) MarshalBinary() ([]byte, error) {
+	saved := checkpoint{Format: checkpointFormat, Campaign: &c.s}
+	for _, run := range c.runs {
+		saved.Runs = append(saved.Runs, &run.s)
+	}
+	slices.SortFunc(saved.Runs, func(a, b *runState) int { return cmp.Compare(a.ID, b.ID) })
+	return gobbed.Marshal(&saved)
+}
+
+// UnmarshalBinary restores what MarshalBinary saved. The runs carry on as they would have.
+func (c *Campaign) UnmarshalBinary(data []byte) error {
+	var saved checkpoint
+	if err := gobbed.Unmarshal(data, &saved); err != nil {
+		return fmt.Errorf("reading a campaign's checkpoint: %w", err)
+	}
+	if saved.Format != checkpointFormat || saved.Campaign == nil {
+		return errors.New("the campaign's checkpoint is from another version of qnemesis")
+	}
+	*c = Campaign{s: *saved.Campaign, runs: map[string]*Run{}}
+	for _, state := range saved.Runs {
+		c.open(*state)
+	}
+	return nil
+}
+
+// numbering gives keys the numbers that the learner knows them by.
+type numbering[K comparable] map[K]int32
+
+func (n *numbering[K]) of(key K) int32 {
+	number, ok := (*n)[key]
+	if !ok {
+		if *n == nil {
+			*n = numbering[K]{}
+		}
+		number = int32(len(*n))
+		(*n)[key] = number
+	}
+	return number
+}

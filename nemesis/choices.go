@@ -1,0 +1,179 @@
+package nemesis
+
+import (
+	"slices"
+
+	"qnemesis/edn"
+)
+
+type move uint8
+
+const (
+	rest move = iota
+	inject
+	undo
+	takeOffer
+)
+
+// aim says which nodes a fault goes for.
+type aim uint8
+
+const (
+	aimAnywhere aim = iota
+	// aimHub is the node that sends the most messages, which is often a leader.
+	aimHub
+	// aimAgain is the victims of the last fault.
+	aimAgain
+)
+
+func (a aim) String() string { return [...]string{"", " at the hub", " at the last victims"}[a] }
+
+// noValue is the Spec of a fault whose value the test fills in.
+const noValue = -1
+
+// choice is something that a step could do.
+type choice struct {
+	Move move
+	// Index is the position in the catalogue or among the offers, and Spec among the fault's values.
+	Index, Spec int
+	Aim         aim
+	// Group names the kind of fault, and Name the choice within it.
+	Group, Name string
+	Heals       bool
+	// Allowed says that the test's own generator could do this now; Pointless, that it would change nothing.
+	Allowed, Pointless bool
+	// Share is its part of its group's prior.
+	Share float64
+}
+
+var resting = choice{Move: rest, Group: "(nothing)", Name: "do nothing", Allowed: true, Share: 1}
+
+// choices lists what the test has, allowed now or not, with each group together.
+func (r *Run) choices(now condition, offers []Offer) []choice {
+	setup := &r.s.Setup
+	all := []choice{resting}
+	allDown := len(now.suffering(setup, Kill)) == len(setup.Nodes)
+	all[0].Pointless = allDown
+	for i := range setup.Faults {
+		fault := &setup.Faults[i]
+		base := choice{
+			Move: inject, Index: i, Spec: noValue, Group: fault.F.Name(), Name: fault.F.Name(),
+			Allowed: now.allows(setup, i), Pointless: allDown && fault.Effect == Pause, Share: 1,
+		}
+		if len(fault.Values) == 0 {
+			all = append(all, base)
+		}
+		for spec, value := range fault.Values {
+			option := base
+			count, targeted := reach(fault.Effect, value, len(setup.Nodes))
+			option.Spec, option.Name, option.Share = spec, base.Name+" "+value.Name(), 1/float64(len(fault.Values))
+			option.Pointless = base.Pointless || targeted && count == 0
+			all = append(all, option)
+		}
+	}
+	return r.appendOffers(r.appendUndos(all, now), offers)
+}
+
+func (r *Run) appendUndos(all []choice, now condition) []choice {
+	for i, fault := range r.s.Setup.Faults {
+		if fault.Undo == nil {
+			continue
+		}
+		name := fault.Undo.F.Name()
+		option := choice{Move: undo, Index: i, Group: name, Name: name, Heals: true, Allowed: now[i].Active, Share: 1}
+		if twin := slices.IndexFunc(all, func(c choice) bool { return c.Group == name }); twin < 0 {
+			all = append(all, option)
+		} else if option.Allowed {
+			all[twin] = option
+		}
+	}
+	return all
+}
+
+func (r *Run) appendOffers(all []choice, offers []Offer) []choice {
+	sizes := map[string]float64{}
+	for _, offer := range offers {
+		sizes[offer.F.Name()]++
+	}
+	for i, offer := range offers {
+		group := offer.F.Name()
+		option := choice{
+			Move: takeOffer, Index: i, Group: group, Name: group, Heals: r.heals(group), Allowed: true, Share: 1 / sizes[group],
+		}
+		// Other values, such as a clock's offset, may never come again.
+		if offer.Value.Kind == edn.KindKeyword {
+			option.Name += " " + offer.Value.Text
+		}
+		all = append(all, option)
+	}
+	return all
+}
+
+// masked leaves the choices that are allowed and make sense.
+func masked(all []choice) []choice {
+	sensible := slices.DeleteFunc(slices.Clone(all), func(c choice) bool { return !c.Allowed || c.Pointless })
+	if len(sensible) == 0 {
+		return []choice{resting}
+	}
+	return sensible
+}
+
+// prior is uniform over the kinds of fault and of healing, with doing nothing at a tenth.
+func prior(options []choice) []float64 {
+	const restShare = 0.1
+	groups := 0.0
+	for _, option := range options {
+		if option.Move != rest {
+			groups += option.Share
+		}
+	}
+	weights := make([]float64, len(options))
+	for i, option := range options {
+		if weights[i] = restShare; option.Move != rest {
+			weights[i] = (1 - restShare) * option.Share / groups
+		}
+	}
+	return weights
+}
+
+// opFor turns a choice into an op, hitting the preferred nodes as far as its spec reaches.
+func (r *Run) opFor(c choice, now condition, offers []Offer, preferred []int) proposal {
+	r.s.Decisions++
+	op := proposal{Decision: r.s.Decisions, At: r.s.Now, Offer: -1, HasValue: true}
+	switch c.Move {
+	case takeOffer:
+		op.F, op.Value, op.Offer = offers[c.Index].F, offers[c.Index].Value, c.Index
+	case undo:
+		undo := r.s.Setup.Faults[c.Index].Undo
+		op.F, op.Value = undo.F, undo.Value
+	default:
+		fault := &r.s.Setup.Faults[c.Index]
+		op.F, op.HasValue = fault.F, c.Spec != noValue
+		if op.HasValue {
+			op.Value = r.s.Setup.target(fault, fault.Values[c.Spec], r.order(fault.Effect, now, preferred), r.random)
+		}
+	}
+	return op
+}
+
+// order shuffles the nodes, then puts the preferred ones first, and last those where the effect would be wasted.
+func (r *Run) order(effect Effect, now condition, preferred []int) []int {
+	var wasted []int
+	if effect == Pause && r.uses(Masking) {
+		wasted = now.suffering(&r.s.Setup, Kill)
+	}
+	rank := func(node int) int {
+		switch {
+		case slices.Contains(wasted, node):
+			return 2
+		case slices.Contains(preferred, node):
+			return 0
+		}
+		return 1
+	}
+	order := r.random.Perm(len(r.s.Setup.Nodes))
+	slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
+	return order
+}
+
+func (r *Run) aimedAt(a aim) []int { return [...][]int{nil, r.s.Hub, r.s.LastVictims}[a] }

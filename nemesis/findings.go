@@ -1,0 +1,56 @@
+package nemesis
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Finding is something wrong with the system under test. Repeats of it are counted, not listed.
+type Finding struct {
+	ID string `edn:"id" json:"id"`
+	// Kind is "checker", "crash" or "unavailable".
+	Kind string `edn:"kind" json:"kind"`
+	// Signature is the same for repeats, in any run.
+	Signature string        `edn:"signature" json:"signature"`
+	Summary   string        `edn:"summary" json:"summary"`
+	Time      time.Duration `edn:"time" json:"time"`
+	Node      string        `edn:"node,omitempty" json:"node,omitempty"`
+	Evidence  string        `edn:"evidence,omitempty" json:"evidence,omitempty"`
+	Count     int           `edn:"count" json:"count"`
+}
+
+const (
+	maxFindings = 100
+	maxEvidence = 16 << 10
+)
+
+// particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
+var particulars = regexp.MustCompile(`(0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+
+func (r *Run) report(finding Finding) {
+	finding.Signature = finding.Kind + ": " + particulars.ReplaceAllString(finding.Summary, "N")
+	if i := slices.IndexFunc(r.s.Findings, func(f Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
+		r.s.Findings[i].Count++
+		return
+	}
+	if len(r.s.Findings) >= maxFindings && finding.Kind == "crash" {
+		r.warn("there are over %d different findings; the rest are not listed", maxFindings)
+		return
+	}
+	if len(finding.Evidence) > maxEvidence {
+		finding.Evidence = strings.ToValidUTF8(finding.Evidence[:maxEvidence], "") + "…"
+	}
+	finding.ID, finding.Count = fmt.Sprintf("%s.%d", r.s.ID, len(r.s.Findings)+1), 1
+	r.s.Findings = append(r.s.Findings, finding)
+}
+
+func (r *Run) reportVerdict(verdict Verdict) {
+	r.report(Finding{
+		Kind: "checker", Summary: "the checker rejected the history",
+		Time: cmp.Or(verdict.Time, r.s.Now), Evidence: verdict.Evidence,
+	})
+}

@@ -1,0 +1,168 @@
+package nemesis
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/timeline"
+)
+
+// A run is warned of when fewer than one client op in this many succeeds.
+const minSuccessShare = 20
+
+// maxLag is how far the timeline may fall behind a history whose sender never asks for a decision.
+const maxLag = time.Minute
+
+// clients is how the client ops have fared.
+type clients struct {
+	Invoked, OK int64
+	// LastOK and LastFailure are the times of the latest completions.
+	LastOK, LastFailure time.Duration
+	// InStep counts the ops of the step so far.
+	InStep ByType
+}
+
+type opKind struct {
+	f       string
+	nemesis bool
+	typ     edn.OpType
+}
+
+// AddOps takes a batch of the history, in its order. A repeated batch is ignored.
+func (r *Run) AddOps(batch int64, ops []edn.Op) error {
+	if err := r.checkBatch(batch); err != nil {
+		return err
+	}
+	for i := range ops {
+		if ops[i].Time == edn.Absent {
+			continue
+		}
+		if err := checkTime(":time", ops[i].Time); err != nil {
+			return fmt.Errorf("op %d: %w", i, err)
+		}
+	}
+	if !r.s.OpBatches.Admit(batch) {
+		return nil
+	}
+	for i := range ops {
+		op := &ops[i]
+		at := op.Time
+		if at == edn.Absent {
+			at = r.s.LastOp
+		}
+		r.s.LastOp = max(r.s.LastOp, at)
+		r.s.ByType.count(op.Type)
+		if op.Process == edn.Nemesis {
+			r.addNemesisOp(op, at)
+		} else if op.Process >= 0 {
+			r.addClientOp(op, at)
+		}
+	}
+	r.flushScratch()
+	r.moveTo(r.s.LastOp)
+	if r.s.LastOp-r.s.Coverage.End > maxLag {
+		r.advance(r.s.LastOp - maxLag)
+	}
+	r.judgeCrashes(false)
+	return nil
+}
+
+func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
+	// A crashed process comes back with its number raised by the concurrency.
+	node := int(op.Process%int64(r.s.Setup.Concurrency)) % len(r.s.Setup.Nodes)
+	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: op.F, typ: op.Type})})
+	r.s.Coverage.countClientOp(node, op.Type, at)
+	seen := &r.s.Clients
+	seen.InStep.count(op.Type)
+	switch op.Type {
+	case edn.Invoke:
+		seen.Invoked++
+	case edn.OK:
+		seen.OK++
+		seen.LastOK = max(seen.LastOK, at)
+		r.s.Episode.clientSucceeded(at)
+	default:
+		seen.LastFailure = max(seen.LastFailure, at)
+	}
+}
+
+// addNemesisOp pairs invocations with completions, which both have the type :info.
+func (r *Run) addNemesisOp(op *edn.Op, at time.Duration) {
+	r.s.NemesisOps++
+	busy := r.s.Busy
+	sameDecision := op.Decision == busy.Decision || op.Decision == 0
+	if busy.F != "" && op.Type != edn.Invoke && op.F == busy.F && sameDecision {
+		r.completeNemesisOp(op.Value, at, op.Errored || op.Type == edn.Fail)
+		return
+	}
+	if busy.F != "" {
+		r.completeNemesisOp(edn.Value{}, at, true)
+	}
+	r.s.Busy = nemesisOp{F: op.F, Value: op.Value, Decision: op.Decision, Invoked: at}
+	r.s.Coverage.disturb(at)
+	r.stepInvoked(r.s.Busy)
+}
+
+func (r *Run) completeNemesisOp(result edn.Value, at time.Duration, failed bool) {
+	op := r.s.Busy
+	r.s.Busy = nemesisOp{}
+	op.Result, op.Completed, op.Failed = result, at, failed
+	nodes, heals := r.s.Condition.apply(&r.s.Setup, op), r.heals(op.F)
+	switch {
+	case failed:
+		r.s.FailedOps++
+	case !heals:
+		r.s.Faults++
+		r.campaign.s.Rate.Faults++
+		r.s.LastVictims = nodes
+	}
+	r.noteOffered(op.F, heals)
+	r.s.Crashes.noteOp(&r.s.Setup, op, nodes, heals)
+	if r.s.Condition.healed() && len(r.s.Offered) == 0 {
+		r.s.Coverage.settle(at)
+	}
+	kind := r.kindOf(opKind{f: op.F, nemesis: true})
+	for _, node := range nodes {
+		r.place(node, timeline.Event{Time: at, Kind: kind})
+	}
+	r.stepCompleted(op, Step{
+		Start: op.Invoked, Completed: at, Decision: op.Decision, F: op.F, Value: op.Value.String(),
+		Result: result.String(), Nodes: r.s.Setup.nodeNames(nodes), Heals: heals, Failed: failed,
+	})
+}
+
+func (r *Run) heals(f string) bool {
+	return slices.Contains(r.s.Healing, f) ||
+		slices.ContainsFunc(r.s.Setup.Faults, func(fault Fault) bool { return fault.undoneBy(f) })
+}
+
+// noteOffered tracks the faults outside the catalogue. Which op heals which is
+// unknown, so any that heals is taken to end them all.
+func (r *Run) noteOffered(f string, heals bool) {
+	const maxOffered = 4
+	switch {
+	case slices.Contains(r.s.Healing, f):
+		r.s.Offered = nil
+	case !heals && r.s.Setup.faultNamed(f) < 0 && !slices.Contains(r.s.Offered, f) && len(r.s.Offered) < maxOffered:
+		r.s.Offered = append(r.s.Offered, f)
+		slices.Sort(r.s.Offered)
+	}
+}
+
+func (r *Run) kindOf(key opKind) timeline.Kind {
+	kind, ok := r.opKinds[key]
+	if !ok {
+		prefix := "client:" + key.typ.String() + " "
+		if key.nemesis {
+			prefix = "nemesis:"
+		}
+		kind = r.campaign.s.Kinds.Intern(prefix + key.f)
+		if kind != timeline.Overflow {
+			r.opKinds[key] = kind
+		}
+	}
+	r.s.Coverage.Kinds.Add(kind)
+	return kind
+}

@@ -1,0 +1,123 @@
+package nemesis
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"qnemesis/edn"
+)
+
+// Jepsen's ring is a fixed shape only up to this many nodes.
+const largestRing = 5
+
+// anySubset is the reach of the node spec nil.
+const anySubset = -1
+
+// reach returns how many of n nodes a spec of jepsen.nemesis.combined hits (for
+// a partition, the smaller side), and false for a value to pass on as it is.
+func reach(effect Effect, spec edn.Value, n int) (int, bool) {
+	if effect == "" {
+		return 0, false
+	}
+	if spec.IsZero() {
+		return anySubset, effect != Partition
+	}
+	switch name := spec.Name(); {
+	case name == "one":
+		return 1, true
+	case name == "minority-third":
+		return (n - 1) / 3, true
+	case effect == Partition && name == "majority":
+		return n / 2, true
+	case effect == Partition:
+		return n, name == "majorities-ring" && n <= largestRing
+	case name == "minority":
+		return n / 2, true
+	case name == "majority":
+		return n/2 + 1, true
+	default:
+		return n, name == "all"
+	}
+}
+
+// target replaces a spec by one of the values that Jepsen could have made of
+// it, hitting the nodes at the front of order.
+func (s *Setup) target(fault *Fault, spec edn.Value, order []int, random *rand.Rand) edn.Value {
+	count, ok := reach(fault.Effect, spec, len(order))
+	switch {
+	case !ok || spec.Name() == "all":
+		return spec
+	case count == anySubset:
+		return edn.Vector(s.nodeValues(order[:1+random.IntN(len(order))])...)
+	case fault.Effect != Partition:
+		return edn.Vector(s.nodeValues(order[:count])...)
+	case spec.Name() == "majorities-ring":
+		return s.grudge(order, func(i int) []int {
+			majority := len(order)/2 + 1
+			ring := slices.Concat(order, order, order)
+			return ring[len(order)+i-majority/2+majority:][:len(order)-majority]
+		})
+	default:
+		return s.grudge(order, func(i int) []int {
+			if i < count {
+				return order[count:]
+			}
+			return order[:count]
+		})
+	}
+}
+
+// grudge maps each node to those that it drops, given by its place in order.
+func (s *Setup) grudge(order []int, drops func(place int) []int) edn.Value {
+	var entries []edn.Value
+	for node, name := range s.Nodes {
+		entries = append(entries, edn.String(name), edn.Set(s.nodeValues(drops(slices.Index(order, node)))...))
+	}
+	return edn.Map(entries...)
+}
+
+func (s *Setup) nodeValues(nodes []int) []edn.Value {
+	values := make([]edn.Value, len(nodes))
+	for i, node := range slices.Sorted(slices.Values(nodes)) {
+		values[i] = edn.String(s.Nodes[node])
+	}
+	return values
+}
+
+// victims returns the nodes that a fault hit, going by an op's value. In a
+// partition they are the nodes that are cut off from the most others.
+func (s *Setup) victims(effect Effect, value edn.Value) []int {
+	if effect != Partition {
+		if effect != "" && value.Name() == "all" {
+			return s.everyNode()
+		}
+		return s.nodesIn(value)
+	}
+	if value.Kind == edn.KindVector && len(value.Items) == 2 {
+		value = value.Items[1] // [:isolated grudge]
+	}
+	if value.Kind != edn.KindMap {
+		return nil
+	}
+	var victims []int
+	most := 1
+	for entry := range slices.Chunk(value.Items, 2) {
+		node, dropped := slices.Index(s.Nodes, entry[0].Name()), len(entry[1].Items)
+		if node >= 0 && dropped > most {
+			victims, most = nil, dropped
+		}
+		if node >= 0 && dropped == most {
+			victims = append(victims, node)
+		}
+	}
+	slices.Sort(victims)
+	return victims
+}
+
+func (s *Setup) everyNode() []int {
+	nodes := make([]int, len(s.Nodes))
+	for node := range nodes {
+		nodes[node] = node
+	}
+	return nodes
+}
