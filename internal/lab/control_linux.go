@@ -58,7 +58,7 @@ func (l *Lab) supervisorCommand(control Control, lifeline *os.File) *exec.Cmd {
 		Path: thisExecutable,
 		Args: append([]string{controlRole}, control.Args...),
 		Env: append(os.Environ(),
-			"QNEMESIS_LAB_NODES="+strings.Join(l.Names(), ","),
+			"QNEMESIS_LAB_NODES="+strings.Join(Names(len(l.Hosts)), ","),
 			"QNEMESIS_LAB_CONTROL="+l.ControlAddr.String(),
 			"QNEMESIS_LAB_KEY="+controlDir+"/"+keyFile,
 		),

@@ -87,11 +87,11 @@ type Lab struct {
 	labState
 }
 
-// Names lists the hosts' names, in order.
-func (l *Lab) Names() []string {
-	names := make([]string, len(l.Hosts))
-	for i, host := range l.Hosts {
-		names[i] = host.Name
+// Names lists the hosts of a lab of the given size, in order.
+func Names(nodes int) []string {
+	var names []string
+	for n := 1; n <= nodes; n++ {
+		names = append(names, fmt.Sprintf("n%d", n))
 	}
 	return names
 }

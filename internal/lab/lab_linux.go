@@ -46,8 +46,8 @@ func Start(ctx context.Context, config Config) (*Lab, error) {
 		return nil, err
 	}
 	l := &Lab{ControlAddr: network.controlAddr(), labState: labState{network: network}}
-	for n := 1; n <= config.Nodes; n++ {
-		l.Hosts = append(l.Hosts, &Host{Name: fmt.Sprintf("n%d", n), Addr: network.hostAddr(n)})
+	for i, name := range Names(config.Nodes) {
+		l.Hosts = append(l.Hosts, &Host{Name: name, Addr: network.hostAddr(i + 1)})
 	}
 	if err := l.boot(ctx, config); err != nil {
 		return nil, errors.Join(err, l.Close())

@@ -39,7 +39,7 @@ func checkPrivilege() error {
 func checkPrograms(programs []Program) error {
 	var names, packages []string
 	for _, program := range programs {
-		if _, err := LookPath(program.Name); err != nil {
+		if Command(program.Name).Err != nil {
 			names, packages = append(names, program.Name), append(packages, program.Package)
 		}
 	}

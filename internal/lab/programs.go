@@ -7,17 +7,16 @@ import (
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// LookPath is exec.LookPath, but also searches the sbin directories, which
-// PATH often lacks.
-func LookPath(name string) (string, error) {
-	path, err := exec.LookPath(name)
-	if err == nil {
-		return path, nil
-	}
+// Command is exec.Command, but also searches the sbin directories, which PATH often lacks.
+func Command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
 	for _, dir := range filepath.SplitList(systemPath) {
+		if cmd.Err == nil {
+			break
+		}
 		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			return path, nil
+			cmd.Path, cmd.Err = path, nil
 		}
 	}
-	return "", err
+	return cmd
 }

@@ -1,0 +1,53 @@
+package etcd
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+type crash struct{ node, evidence string }
+
+// crashQueue holds crashes until they are taken. Adding never blocks.
+type crashQueue struct {
+	// arrived has a value when there may be crashes to take.
+	arrived chan struct{}
+	mu      sync.Mutex
+	crashes []crash
+}
+
+func newCrashQueue() *crashQueue { return &crashQueue{arrived: make(chan struct{}, 1)} }
+
+func (q *crashQueue) add(c crash) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.crashes = append(q.crashes, c)
+	select {
+	case q.arrived <- struct{}{}:
+	default:
+	}
+}
+
+func (q *crashQueue) take() []crash {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	taken := q.crashes
+	q.crashes = nil
+	return taken
+}
+
+const evidenceLines = 20
+
+var fatalLine = regexp.MustCompile(`^(panic: |fatal error: |SIG[A-Z]+: |\{"level":"(panic|fatal)")`)
+
+// lastWords picks from a process's log the lines that say why it died. The end
+// of a Go panic is other goroutines' stacks, so its start is preferred.
+func lastWords(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	first := slices.IndexFunc(lines, fatalLine.MatchString)
+	if first < 0 {
+		first = max(0, len(lines)-evidenceLines)
+	}
+	return strings.Join(lines[first:min(len(lines), first+evidenceLines)], "\n")
+}
