@@ -122,11 +122,12 @@ func (r *Run) recoveryLeft() time.Duration {
 }
 
 // stillFailing reports whether clients that once succeeded have only failed since the cluster was healed.
+// After an offered fault that nothing healed, failing may be what the test expects.
 func (r *Run) stillFailing() bool {
 	const clientTimeout = 15 * time.Second
 	clients := &r.s.Clients
-	return r.s.Episode.Recovered == 0 && clients.OK > 0 && r.s.Now-clients.LastFailure < clientTimeout &&
-		clients.LastFailure > 0
+	failing := clients.LastFailure > 0 && r.s.Now-clients.LastFailure < clientTimeout
+	return failing && r.s.Episode.Recovered == 0 && clients.OK > 0 && len(r.s.Offered) == 0
 }
 
 func (r *Run) endRecovery() {

@@ -1,0 +1,94 @@
+package nemesis
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"qnemesis/edn"
+)
+
+func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
+	const second = time.Second
+	n1 := edn.Vector(edn.String("n1"))
+	exit := func(at time.Duration) Crash { return Crash{Time: at, Kind: Exit, Summary: "exit"} }
+	panicked := func(at time.Duration) Crash { return Crash{Time: at, Kind: "panic", Summary: "panic " + at.String()} }
+	// The ops come at 10 s and 20 s, and the history ends at 60 s.
+	for name, c := range map[string]struct {
+		ops     []string
+		node    string
+		crashes []Crash
+		want    []string
+	}{
+		"an exit on its own":          {nil, "n1", []Crash{exit(10 * second)}, []string{"exit"}},
+		"a kill":                      {[]string{"kill"}, "n1", []Crash{exit(10 * second)}, nil},
+		"a kill of another node":      {[]string{"kill"}, "n2", []Crash{exit(10 * second)}, []string{"exit"}},
+		"a failure to restart":        {[]string{"kill", "start"}, "n1", []Crash{exit(10 * second), exit(20 * second)}, []string{"exit"}},
+		"a pause":                     {[]string{"pause"}, "n1", []Crash{exit(10 * second)}, []string{"exit"}},
+		"an unknown op":               {[]string{"nuke"}, "n2", []Crash{exit(10 * second)}, nil},
+		"a removed member":            {[]string{"remove-node"}, "n1", []Crash{exit(40 * second)}, nil},
+		"a member that came back":     {[]string{"remove-node", "add-node"}, "n1", []Crash{exit(40 * second)}, []string{"exit"}},
+		"teardown":                    {nil, "n1", []Crash{exit(61 * second), panicked(62 * second)}, nil},
+		"a panic, seen after the end": {nil, "n1", []Crash{exit(30 * second), panicked(30*second + 1)}, []string{"panic 30.000000001s"}},
+		"a panic during a kill":       {[]string{"kill"}, "n1", []Crash{panicked(10 * second)}, []string{"panic 10s"}},
+		"a panic that recurs":         {nil, "n1", []Crash{panicked(10 * second), panicked(30 * second)}, []string{"panic 10s"}},
+	} {
+		x := startTest(t, Jepsen, combinedSetup(1))
+		x.must(x.run.AddEvents(0, Events{Node: c.node, Crashes: c.crashes}))
+		for i, f := range c.ops {
+			x.now = time.Duration(i+1) * 10 * second
+			x.carryOut(Op{F: kw(f), Value: &n1})
+		}
+		x.now = time.Minute
+		x.client(edn.OK)
+		x.must(x.run.Finish(Verdict{Valid: edn.Bool(true)}))
+		var got []string
+		for _, finding := range x.run.Document().Findings {
+			got = append(got, finding.Summary)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: the findings are %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAHealedClusterThatKeepsFailingIsAFinding(t *testing.T) {
+	for _, strategy := range []Strategy{Adaptive, Random} {
+		for outage, want := range map[time.Duration]int{45 * time.Second: 0, 5 * time.Minute: 1} {
+			x := startTest(t, strategy, combinedSetup(1))
+			x.runFor(10 * time.Second)
+			x.quiet = true
+			for end := x.now + outage; x.now < end; x.turn() {
+				x.client(edn.Fail)
+			}
+			x.quiet = false
+			x.runFor(2 * time.Minute)
+			if findings := x.run.Document().Findings; len(findings) != want {
+				t.Errorf("after %v of failures the findings are %+v, want %d", outage, findings, want)
+			}
+		}
+	}
+}
+
+func TestClientsThatHaveFinishedAreNotAFinding(t *testing.T) {
+	x := startTest(t, Adaptive, combinedSetup(1))
+	x.runFor(10 * time.Second)
+	x.client(edn.Fail)
+	x.quiet = true
+	x.runFor(10 * time.Minute)
+	if findings := x.run.Document().Findings; len(findings) > 0 {
+		t.Errorf("the findings are %+v", findings)
+	}
+}
+
+func TestFailuresAfterAnOfferThatNothingHealsAreNotAFinding(t *testing.T) {
+	x := startTest(t, Adaptive, Setup{Name: "wipe", Nodes: fiveNodes})
+	x.offers = []Offer{{F: kw("wipe")}}
+	x.client(edn.OK)
+	for x.quiet = true; x.now < 10*time.Minute; x.turn() {
+		x.client(edn.Fail)
+	}
+	if findings := x.run.Document().Findings; len(findings) > 0 {
+		t.Errorf("the findings are %+v", findings)
+	}
+}
