@@ -1,0 +1,62 @@
+(ns qnemesis.config
+  "The adapter's settings: defaults, then options, then the environment, which
+  wins so that `qnemesis compare` can drive a test that sets its own."
+  (:require [clojure.string :as str]))
+
+(def ^:private defaults
+  {:url "http://127.0.0.1:5000"
+   :patience 5
+   :finish-timeout 30})
+
+(def ^:private variables
+  "Each option that the environment can set: its variable, and how to parse it."
+  {:url        ["QNEMESIS_URL" identity]
+   :name       ["QNEMESIS_CAMPAIGN" identity]
+   :token      ["QNEMESIS_TOKEN" identity]
+   :strategy   ["QNEMESIS_STRATEGY" #(keyword (str/replace % #"^:" ""))]
+   :seed       ["QNEMESIS_SEED" #(Long/parseLong %)]
+   :fault-rate ["QNEMESIS_FAULT_RATE" #(Double/parseDouble %)]})
+
+(defn- positive? [x]
+  (and (number? x) (< 0 x Double/POSITIVE_INFINITY)))
+
+(defn- matches [pattern]
+  #(and (string? %) (re-matches pattern %)))
+
+(def ^:private rules
+  {:url            [(matches #"https?://[^\s@/]+(/\S*)?") "a URL such as http://127.0.0.1:5000"]
+   :name           [string? "a string"]
+   :token          [(matches #"\p{Graph}+") "printable ASCII without spaces"]
+   :strategy       [keyword? "a keyword such as :adaptive"]
+   :seed           [int? "an integer"]
+   :fault-rate     [positive? "a positive number of faults per minute"]
+   :healing        [coll? "a collection of :f values"]
+   :patience       [positive? "a positive number of seconds"]
+   :finish-timeout [positive? "a positive number of seconds"]})
+
+(defn- checked
+  "The error leaves the value out, since it may be a secret."
+  [option source value]
+  (let [[valid? expected] (rules option)]
+    (cond (nil? valid?)  (throw (ex-info (str "qnemesis: unknown option " option "; the options are "
+                                              (str/join " " (sort (keys rules))))
+                                         {:type :qnemesis/bad-option}))
+          (valid? value) [option value]
+          :else          (throw (ex-info (str "qnemesis: " source " must be " expected)
+                                         {:type :qnemesis/bad-option})))))
+
+(defn- from-environment [env]
+  (for [[option [variable parse]] variables
+        :let [text (get env variable)]
+        :when (not (str/blank? text))]
+    (checked option variable (try (parse (str/trim text))
+                                  (catch NumberFormatException _ nil)))))
+
+(defn settings
+  "Merges and checks the settings. A nil option counts as not given."
+  [options env]
+  (-> defaults
+      (into (for [[option value] options :when (some? value)]
+              (checked option option value)))
+      (into (from-environment env))
+      (update :url str/replace #"/+$" "")))

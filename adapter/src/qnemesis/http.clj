@@ -1,0 +1,45 @@
+(ns qnemesis.http
+  "EDN over HTTP, on the JDK's own client."
+  (:require [clojure.edn :as edn])
+  (:import (java.io IOException InputStream)
+           (java.net HttpURLConnection URI)))
+
+(set! *warn-on-reflection* true)
+
+(def ^:private connect-timeout-ms 2000)
+(def ^:private read-timeout-ms 20000)
+
+(defn- read-reply [^InputStream stream]
+  (let [text (if stream (slurp stream :encoding "UTF-8") "")]
+    (try (edn/read-string {:default tagged-literal} text)
+         (catch RuntimeException _ nil))))
+
+(defn- exchange! [{:keys [url token]} path ^String body]
+  (let [^HttpURLConnection connection (.openConnection (.toURL (URI. (str url path))))]
+    (doto connection
+      (.setConnectTimeout connect-timeout-ms)
+      (.setReadTimeout read-timeout-ms)
+      (.setInstanceFollowRedirects false)
+      (.setRequestProperty "Content-Type" "application/edn")
+      (.setRequestProperty "Accept" "application/edn")
+      (.setDoOutput true))
+    (when token
+      (.setRequestProperty connection "Authorization" (str "Bearer " token)))
+    (with-open [out (.getOutputStream connection)]
+      (.write out (.getBytes body "UTF-8")))
+    (let [status (.getResponseCode connection)]
+      [status (read-reply (if (< status 400)
+                            (.getInputStream connection)
+                            (.getErrorStream connection)))])))
+
+(defn post!
+  "Posts EDN text and returns the reply. A failure is an ex-info, which has a
+  :status if the server answered."
+  [settings path body]
+  (let [[status reply] (try (exchange! settings path body)
+                            (catch IOException e
+                              (throw (ex-info (str e) {:type :qnemesis/unreachable}))))]
+    (if (<= 200 status 299)
+      reply
+      (throw (ex-info (str "HTTP " status (some->> (:error reply) (str ": ")))
+                      {:type :qnemesis/refused, :status status})))))

@@ -1,0 +1,156 @@
+(ns qnemesis.jepsen
+  "Lets a stock Jepsen test take its faults from a qnemesis server. Call either
+  `wrap-test` or `wrap-package`, and run the test as before.
+
+  Both take these options. The variables win over them.
+
+    :url             QNEMESIS_URL         the server; http://127.0.0.1:5000
+    :strategy        QNEMESIS_STRATEGY    such as :adaptive, :random or :jepsen
+    :seed            QNEMESIS_SEED
+    :name            QNEMESIS_CAMPAIGN    the campaign; the test's :name
+    :fault-rate      QNEMESIS_FAULT_RATE  faults per minute, for the controls
+    :token           QNEMESIS_TOKEN
+    :healing         the fs of custom ops that heal rather than harm
+    :patience        seconds without the server before standing in for it; 5
+    :finish-timeout  seconds to keep trying to deliver the verdict; 30"
+  (:require [clojure.tools.logging :as log]
+            [jepsen.checker :as checker]
+            [jepsen.core :as jepsen]
+            [jepsen.os :as os]
+            [jepsen.store :as store]
+            [qnemesis.chooser :as chooser]
+            [qnemesis.config :as config]
+            [qnemesis.jepsen.generator :as generator]
+            [qnemesis.link :as link]
+            [qnemesis.shape :as shape]
+            [qnemesis.wire :as wire]))
+
+(set! *warn-on-reflection* true)
+
+(defn- new-seat [generator perf options]
+  (let [settings (config/settings options (System/getenv))]
+    {:generator generator
+     :healing   (set (concat (mapcat :stop perf) (:healing settings)))
+     :settings  settings
+     :session   (atom nil)}))
+
+(defn- start-run! [seat test]
+  (let [chooser (generator/discover seat test)
+        faults  (chooser/faults chooser)
+        link    (link/open! (:settings seat)
+                            {:name        (str (or (:name test) "jepsen"))
+                             :nodes       (mapv chooser/node-name (:nodes test))
+                             :concurrency (:concurrency test)
+                             :faults      faults
+                             :healing     (vec (sort-by wire/edn (map wire/plain (:healing seat))))}
+                            #(log/warn "qnemesis:" %))]
+    (reset! (:session seat) (generator/session link chooser))
+    (log/info "qnemesis: run" (:run link) "at" (:url (:settings seat))
+              "with strategy" (:strategy link) "and catalogue" (wire/edn faults))
+    (when (chooser/done? chooser)
+      (link/warn! link "the test's generator has no faults to choose from"))))
+
+(defn- finish-run!
+  "Ends the run in progress, if any, and returns its entry for the results."
+  [seat test verdict]
+  (when-let [{:keys [link chooser]} (first (reset-vals! (:session seat) nil))]
+    (let [fallback-ops (:fallback-ops @chooser)
+          directory    (when (:name test) (.getCanonicalPath ^java.io.File (store/path test)))]
+      (when (pos? fallback-ops)
+        (link/warn! link (str "while the server was lost, the test's own generator chose "
+                              fallback-ops " nemesis ops; they are marked :fallback?")))
+      (-> (link/finish! link (cond-> verdict directory (assoc :store directory)))
+          (assoc :fallback-ops fallback-ops)))))
+
+(defn- bracketing-os
+  "The OS is set up before the database and torn down after it, even in a crash,
+  which makes it the place to start the run and to notice that one was cut short."
+  [seat inner]
+  (let [lead? (fn [test node] (= node (first (:nodes test))))]
+    (reify os/OS
+      (setup! [_ test node]
+        (when (lead? test node)
+          (start-run! seat test))
+        (os/setup! inner test node))
+      (teardown! [_ test node]
+        (when-let [session (and (lead? test node) @(:session seat))]
+          (if @(:ended? session)
+            (link/stop! (:link session))
+            (do (link/warn! (:link session) "the test crashed before its checker ran")
+                (finish-run! seat test {:valid? :unknown}))))
+        (os/teardown! inner test node)))))
+
+(defn- reporting-checker [seat inner]
+  (reify checker/Checker
+    (check [_ test history options]
+      (let [results (checker/check-safe inner test history options)
+            report  (finish-run! seat test (wire/verdict results))]
+        (cond-> results
+          report (assoc :qnemesis report))))))
+
+(defn- attach [test seat]
+  (-> test
+      (assoc ::attached? true)
+      (update :generator #(generator/observer seat %))
+      (update :os #(bracketing-os seat (or % os/noop)))
+      (update :checker #(reporting-checker seat %))))
+
+(defn- refuse [reason]
+  (throw (ex-info (str "qnemesis: " reason ". Wrap the nemesis package instead, once, after composing it: "
+                       "(qnemesis.jepsen/wrap-package package)")
+                  {:type :qnemesis/cannot-take-over})))
+
+(defn- only-seat [test]
+  (let [[seat & more] (generator/seats (:generator test))]
+    (when more
+      (refuse "the test has more than one wrapped package"))
+    seat))
+
+(defn- take-over [test options]
+  (let [seat-for #(new-seat % (:nemeses (:plot test)) options)
+        {:keys [generator replaced certain?]}
+        (shape/take-over (comp generator/placeholder seat-for) (:generator test))
+        test     (assoc test :generator generator)]
+    (cond (< 1 replaced) (refuse "the test has more than one time-limited nemesis generator")
+          (= 1 replaced) (attach test (only-seat test))
+          certain?       (attach test (seat-for nil))
+          :else          (refuse "can't find a nemesis generator under a time limit in this test"))))
+
+(defn wrap-test
+  "Takes a finished test map, and returns one whose faults come from the server.
+  Its time limit, final healing and checker stay as they are. Throws if it can't
+  tell which part of the generator makes the faults."
+  ([test] (wrap-test test {}))
+  ([test options]
+   (if (::attached? test)
+     test
+     (if-let [seat (only-seat test)]
+       (attach test seat)
+       (take-over test options)))))
+
+(defonce ^:private newest-seat
+  ;; For a package that is out of sight in its test, as inside a `delay`.
+  (atom nil))
+
+(defonce ^:private run-hook
+  ;; A package sees neither the clients' ops nor the verdict, so the test that it
+  ;; ends up in has to be met on its way into Jepsen.
+  (delay
+    (alter-var-root #'jepsen/run!
+                    (fn [run!]
+                      (fn [test]
+                        (let [newest (first (reset-vals! newest-seat nil))
+                              seat   (when-not (::attached? test) (or (only-seat test) newest))]
+                          (run! (cond-> test seat (attach seat)))))))))
+
+(defn wrap-package
+  "Takes a nemesis package, as from jepsen.nemesis.combined, and returns one whose
+  faults come from the server. Use it in the test as you would the original.
+
+  The first call wraps `jepsen.core/run!`, to reach the rest of the test."
+  ([package] (wrap-package package {}))
+  ([package options]
+   @run-hook
+   (update package :generator
+           (partial shape/replace-faults
+                    #(generator/placeholder (reset! newest-seat (new-seat % (:perf package) options)))))))

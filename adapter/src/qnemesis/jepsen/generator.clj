@@ -1,0 +1,150 @@
+(ns qnemesis.jepsen.generator
+  "The generators that the adapter puts in a test. They run on the interpreter's
+  thread, and do no I/O. They are types rather than records because Jepsen prints
+  a test's records to its log, and the settings hold the token.
+
+  Both share a seat: a map of the :generator taken over, the :healing fs, the
+  :settings, and a :session atom that holds the run in progress."
+  (:require [jepsen.generator :as gen]
+            [qnemesis.chooser :as chooser]
+            [qnemesis.link :as link]
+            [qnemesis.pace :as pace]
+            [qnemesis.shape :as shape]))
+
+(set! *warn-on-reflection* true)
+
+(def ^:private glance-nanos
+  "The longest that the interpreter may sleep before it looks for a decision."
+  2000000)
+
+(defn- world [test ctx]
+  {:now    (:time ctx)
+   :op     (fn [g time] (gen/op g test (assoc ctx :time time)))
+   :update (fn [g time event] (gen/update g test (assoc ctx :time time) event))})
+
+(defn- nemesis-world [test ctx]
+  (world test (gen/on-threads-context #{:nemesis} ctx)))
+
+(defn- nemesis-free? [ctx]
+  (boolean (some #{:nemesis} (gen/free-threads ctx))))
+
+(defn discover
+  "A chooser for the seat's generator."
+  [seat test]
+  (chooser/chooser (:generator seat) (:nodes test) (:healing seat)
+                   (nemesis-world test (gen/context test))))
+
+(defn session
+  "The state of one run."
+  [link chooser]
+  {:link link, :chooser (volatile! chooser), :clock (volatile! pace/start), :ended? (volatile! false)})
+
+(defn- current [seat]
+  (or @(:session seat)
+      (throw (ex-info (str "qnemesis: this generator is running outside a test that the adapter started. "
+                           "Pass the finished test map through qnemesis.jepsen/wrap-test, and don't "
+                           "replace its :os afterwards.")
+                      {:type :qnemesis/not-started}))))
+
+(defn- publish!
+  "Keeps the chooser's new state, and passes on to the link what has changed."
+  [{:keys [link chooser]} after]
+  (let [before @chooser]
+    (vreset! chooser after)
+    (when-not (identical? (:strands before) (:strands after))
+      (link/offer! link (chooser/offers after)))
+    (when (not= (:declined before) (:declined after))
+      (link/decline! link (:declined after)))
+    after))
+
+(defn- nap
+  "An op that does nothing, and stays out of the history."
+  [ctx nanos]
+  (gen/fill-in-op {:type :sleep, :value 0, :time (+ (:time ctx) nanos)} ctx))
+
+(deftype Chosen [session]
+  gen/Generator
+  (op [this test ctx]
+    ;; A nap that is always just ahead never runs. Unlike :pending it lets a time
+    ;; limit expire, and keeps the interpreter from sleeping until a slow client's op.
+    (let [idle (nap ctx glance-nanos)
+          link (:link session)]
+      (if (identical? :pending idle)
+        [:pending this]
+        (let [chooser (publish! session (chooser/propose @(:chooser session) (world test ctx)
+                                                         (link/decision link) (link/lost? link)))]
+          (if-let [op (:op (:proposal chooser))]
+            [(gen/fill-in-op op ctx) this]
+            (when-not (chooser/done? chooser)
+              [idle this]))))))
+  ;; The Observer reports events instead, since `mix` and others swallow them.
+  (update [this _ _ _] this))
+
+(defn- scaled [ctx clock]
+  (assoc ctx :time (pace/scaled-time clock (:time ctx))))
+
+(deftype Paced [session gen]
+  gen/Generator
+  (op [_ test ctx]
+    (let [clock (vswap! (:clock session) pace/at-speed (:time ctx) (link/speed (:link session)))]
+      (when-let [[op gen'] (gen/op gen test (scaled ctx clock))]
+        [(if (= :pending op) op (pace/real-op clock (:time ctx) op))
+         (Paced. session gen')])))
+  (update [_ test ctx event]
+    (Paced. session (gen/update gen test (scaled ctx @(:clock session)) event))))
+
+(defn- server-chooses? [session]
+  (not (contains? #{:jepsen :jepsen-matched} (:strategy (:link session)))))
+
+(deftype Placeholder [seat]
+  gen/Generator
+  (op [this test ctx]
+    (let [session (current seat)]
+      (cond (server-chooses? session)
+            ;; A time limit starts with the first op that runs under it.
+            (let [op (nap ctx 0)]
+              [op (if (identical? :pending op) this (Chosen. session))])
+
+            (= :jepsen-matched (:strategy (:link session)))
+            (gen/op (Paced. session (:generator seat)) test ctx)
+
+            :else (gen/op (:generator seat) test ctx))))
+  (update [this _ _ _] this))
+
+(defn placeholder
+  "Stands for the seat's generator until the run's strategy is known."
+  [seat]
+  (Placeholder. seat))
+
+(defn seats
+  "The seats of the placeholders that can be seen in a generator."
+  [generator]
+  (distinct (map #(.seat ^Placeholder %)
+                 (shape/find-all #(instance? Placeholder %) generator))))
+
+(defn- observe! [session test ctx event]
+  ;; Offers change first: the server must not see a completion with stale ones.
+  (when (and (identical? :nemesis (:process event)) (server-chooses? session))
+    (publish! session (chooser/observe @(:chooser session) (nemesis-world test ctx)
+                                       event (nemesis-free? ctx))))
+  (link/record! (:link session) event))
+
+(deftype Observer [seat gen]
+  gen/Generator
+  (op [_ test ctx]
+    (let [session (current seat)
+          result  (gen/op gen test ctx)]
+      (link/advance! (:link session) (:time ctx))
+      (if result
+        [(nth result 0) (Observer. seat (nth result 1))]
+        (do (vreset! (:ended? session) true) nil))))
+  (update [_ test ctx event]
+    (case (:type event)
+      (:sleep :log) nil
+      (observe! (current seat) test ctx event))
+    (Observer. seat (gen/update gen test ctx event))))
+
+(defn observer
+  "Wraps a whole test's generator, the only place that sees the whole history."
+  [seat generator]
+  (Observer. seat generator))

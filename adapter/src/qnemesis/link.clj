@@ -1,0 +1,223 @@
+(ns qnemesis.link
+  "One run's connection to the server. A background thread streams the history
+  and asks for decisions, keeping every batch until it is acknowledged.
+
+  Only `open!` and `finish!` do I/O on the caller's thread, or wait. The rest is
+  for Jepsen's interpreter, and touches nothing but memory."
+  (:require [qnemesis.http :as http]
+            [qnemesis.wire :as wire])
+  (:import (java.util ArrayDeque)
+           (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
+           (java.util.concurrent.atomic AtomicLong)))
+
+(set! *warn-on-reflection* true)
+
+(def ^:private poll-ms 100)
+(def ^:private armed-poll-ms 10)
+(def ^:private batch-ops 5000)
+(def ^:private max-warnings 20)
+
+(defrecord Link [settings run strategy log
+                 ^ConcurrentLinkedQueue ops ^AtomicLong clock ^Semaphore alarm
+                 ;; An atom that the two threads share.
+                 status
+                 ;; These belong to whoever holds the backlog's lock.
+                 ^ArrayDeque backlog ^AtomicLong op-count ^AtomicLong batch-count write-op])
+
+;; For the interpreter's thread
+
+(defn advance!
+  "Says that every op up to this time has been recorded."
+  [^Link link time]
+  (.lazySet ^AtomicLong (.clock link) (long time)))
+
+(defn- wake! [link]
+  (.release ^Semaphore (:alarm link)))
+
+(defn record!
+  "Queues a history op. The server hears of a nemesis op at once, as its next
+  decision may be waiting for it."
+  [^Link link op]
+  (.add ^ConcurrentLinkedQueue (.ops link) op)
+  (when (identical? :nemesis (:process op))
+    (wake! link)))
+
+(defn offer!
+  "Replaces the offers, each a map of :id, :op and :heals?."
+  [link offers]
+  (swap! (:status link) assoc :offers offers))
+
+(defn decline!
+  "Tells the server that a decision won't be run."
+  [link id]
+  (swap! (:status link) assoc :declined id)
+  (wake! link))
+
+(defn decision
+  "The server's standing decision, if any: its :op, and the :offer id if it chose an offer."
+  [link]
+  (:decision @(:status link)))
+
+(defn speed
+  "How many times faster than written the test's own generator should run."
+  [link]
+  (:speed @(:status link) 1))
+
+(defn lost?
+  "Whether the server has kept us waiting too long. This is judged by the clock,
+  so that a server that hangs is as lost as one that died."
+  [link]
+  (when-let [since (:waiting-since @(:status link))]
+    (< (* 1e9 (:patience (:settings link))) (- (System/nanoTime) (long since)))))
+
+;; For the link's own thread
+
+(defn warn!
+  "Logs a warning, and keeps it for the results."
+  [link message]
+  ((:log link) message)
+  (swap! (:status link) update :warnings
+         #(if (< (count %) max-warnings) (conj % message) %)))
+
+(defn- post! [link route body]
+  (http/post! (:settings link) (str "/v1/runs/" (:run link) route) body))
+
+(defn- seal-batches!
+  "Moves the queued ops to the backlog as numbered batches of text."
+  [{:keys [^ConcurrentLinkedQueue ops ^ArrayDeque backlog write-op
+           ^AtomicLong op-count ^AtomicLong batch-count]}]
+  (let [out (StringBuilder.)
+        n   (long (loop [n 0]
+                    (if-let [op (when (< n (long batch-ops)) (.poll ops))]
+                      (do (write-op out (.getAndIncrement op-count) op)
+                          (recur (inc n)))
+                      n)))]
+    (when (pos? n)
+      (.add backlog [(.getAndIncrement batch-count) (str out)]))
+    n))
+
+(defn- send-batch! [link [number body]]
+  (try (post! link (str "/ops?batch=" number) body)
+       (catch clojure.lang.ExceptionInfo e
+         ;; Sending such a batch again would only hold up the rest for good.
+         (if (contains? #{400 413 422} (:status (ex-data e)))
+           (warn! link (str "the server refused batch " number " of the history (" (ex-message e) ")"))
+           (throw e)))))
+
+(defn- flush-ops! [link]
+  (let [^ArrayDeque backlog (:backlog link)]
+    (locking backlog
+      (while (= batch-ops (seal-batches! link)))
+      (while (.peek backlog)
+        (send-batch! link (.peek backlog))
+        (.poll backlog)))))
+
+(defn- next-request [time {:keys [offers declined]}]
+  (cond-> {:time time}
+    declined     (assoc :declined declined)
+    (seq offers) (assoc :offers (for [{:keys [op heals?]} offers]
+                                  (cond-> {:f (wire/plain (:f op)), :value (wire/plain (:value op))}
+                                    heals? (assoc :heals? true))))))
+
+(defn- heard
+  "The status after a reply to a request that was made from `asked`."
+  [status asked {:keys [op offer speed triggers]}]
+  (let [id (:decision op)]
+    (cond-> (-> status
+                (dissoc :waiting-since :failing?)
+                (assoc :armed? (boolean (seq triggers))))
+      (and (number? speed) (pos? speed))
+      (assoc :speed speed)
+
+      (= (:declined asked) (:declined status))
+      (dissoc :declined)
+
+      (not= id (-> status :decision :op :decision))
+      (assoc :decision
+             (when op
+               (cond-> {:op op}
+                 ;; After a failure, the position may refer to a request whose reply was lost.
+                 offer (assoc :offer (when-not (:failing? asked)
+                                       (:id (nth (:offers asked) offer nil))))))))))
+
+(defn- exchange! [{:keys [status ^AtomicLong clock] :as link}]
+  (let [time (.get clock)]
+    (when-not (neg? time)
+      (swap! status update :waiting-since #(or % (System/nanoTime)))
+      (flush-ops! link)
+      (let [asked @status
+            reply (post! link "/next" (wire/edn (next-request time asked)))]
+        (swap! status heard asked reply)
+        (when (:failing? asked)
+          (warn! link (format "the server was back at %.1f s, and has the history so far" (/ time 1e9))))))))
+
+(defn- pump! [{:keys [status ^Semaphore alarm ^AtomicLong clock] :as link}]
+  (while (not (:stopped? @status))
+    (try (exchange! link)
+         (catch Exception e
+           (when-not (:failing? (first (swap-vals! status assoc :failing? true)))
+             (warn! link (format "lost the server at %.1f s (%s); retrying, and after %s s the test's own generator takes over"
+                                 (/ (.get clock) 1e9) (ex-message e) (:patience (:settings link)))))))
+    (.tryAcquire alarm (long (if (:armed? @status) armed-poll-ms poll-ms)) TimeUnit/MILLISECONDS)
+    (.drainPermits alarm)))
+
+(defn- spawn! [^Runnable task]
+  (doto (Thread. task "qnemesis") (.setDaemon true) (.start)))
+
+;; The ends of a run
+
+(defn- create-run! [settings setup]
+  (let [fail  (fn [what]
+                (throw (ex-info (str "qnemesis: " what) {:type :qnemesis/no-server, :url (:url settings)})))
+        reply (try (http/post! settings "/v1/runs" (wire/edn setup))
+                   (catch clojure.lang.ExceptionInfo e
+                     (fail (if (:status (ex-data e))
+                             (str "the server at " (:url settings) " refused the run (" (ex-message e) ")")
+                             (str "no server at " (:url settings) " (" (ex-message e)
+                                  "). Start one with `qnemesis serve`, or set QNEMESIS_URL.")))))]
+    (if (string? (:run reply))
+      reply
+      (fail (str (:url settings) " is not a qnemesis server")))))
+
+(defn open!
+  "Starts a run, or throws. `log` takes the text of a warning."
+  [settings setup log]
+  (let [chosen (select-keys settings [:name :strategy :seed :fault-rate])
+        reply  (create-run! settings (merge setup (wire/plain chosen)))
+        link   (->Link settings (:run reply) (keyword (:strategy reply)) log
+                       (ConcurrentLinkedQueue.) (AtomicLong. -1) (Semaphore. 0)
+                       (atom {:warnings []})
+                       (ArrayDeque.) (AtomicLong.) (AtomicLong.) (wire/op-writer))]
+    (spawn! #(pump! link))
+    link))
+
+(defn stop!
+  "Stops asking for decisions."
+  [link]
+  (swap! (:status link) assoc :stopped? true)
+  (wake! link))
+
+(defn- deliver-verdict! [link verdict document]
+  (while (not (realized? document))
+    (try (flush-ops! link)
+         (let [verdict (assoc verdict :warnings (:warnings @(:status link)))]
+           (deliver document (post! link "/finish" (wire/edn verdict))))
+         (catch Exception e
+           (swap! (:status link) assoc :finish-error (ex-message e))
+           (Thread/sleep (long poll-ms))))))
+
+(defn finish!
+  "Sends the rest of the history and the verdict, trying for :finish-timeout
+  seconds at most. Returns what the test's results should say of the run."
+  [{:keys [settings status] :as link} verdict]
+  (stop! link)
+  (let [document (promise)]
+    (spawn! #(deliver-verdict! link verdict document))
+    (deref document (long (* 1000 (:finish-timeout settings))) nil)
+    (deliver document nil)
+    (when-not @document
+      (warn! link (str "the server didn't get the verdict, and may lack part of the history ("
+                       (:finish-error @status "no reply") ")")))
+    (merge {:run (:run link), :url (:url settings), :strategy (:strategy link)
+            :delivered? (some? @document), :warnings (:warnings @status)}
+           (select-keys @document [:seed :ops :steps :states]))))

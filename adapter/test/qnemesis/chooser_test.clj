@@ -1,0 +1,91 @@
+(ns qnemesis.chooser-test
+  (:require [clojure.test :refer [deftest is use-fixtures]]
+            [qnemesis.chooser :as chooser]
+            [qnemesis.toy :as toy]))
+
+(use-fixtures :once toy/fixture)
+
+(defn- idle [c time] (chooser/propose c (toy/world time) nil false))
+
+(defn- start [generator & healing]
+  (idle (chooser/chooser generator [:n1 :n2] healing (toy/world 0)) 0))
+
+(defn- decide [c time op & [offer]]
+  (chooser/propose c (toy/world time) (cond-> {:op op} offer (assoc :offer (:id offer))) false))
+
+(defn- proposed [c] (:op (:proposal c)))
+
+(defn- run
+  ([c time] (run c time (proposed c)))
+  ([c time op] (reduce #(chooser/observe %1 (toy/world time) op %2) c [false true])))
+
+(defn- offered [c] (map (juxt (comp :f :op) :heals?) (chooser/offers c)))
+
+(def ^:private tutorial (cycle [(toy/sleep 5) {:f :start} (toy/sleep 5) {:f :stop}]))
+(def ^:private kill {:type :info, :f :kill, :value ["n2"], :decision 1})
+
+(deftest recognised-faults-are-catalogued-and-the-rest-offered
+  (let [c (start (toy/->Any [(toy/kills [:one nil :all]) tutorial]))]
+    (is (= [{:f :kill, :effect :kill, :values [:all :one nil], :undo {:f :start, :value :all}}]
+           (chooser/faults c)))
+    (is (= [[:start false]] (offered c)))))
+
+(deftest a-decision-stands-until-it-runs-and-runs-once
+  (let [op (assoc kill :trigger {:id 3})
+        c  (-> (start (toy/kills [:one])) (decide 1 op) (decide 2 op))]
+    (is (= (assoc op :value [:n2]) (proposed c)))
+    (is (= [nil nil] ((juxt proposed :declined) (-> c (run 2) (decide 3 op)))))))
+
+(deftest what-the-generator-could-not-produce-is-declined
+  (let [killed (-> (start (toy/kills [:one])) (decide 1 kill) (run 1))]
+    (doseq [op [(assoc kill :decision 2) {:f :pause, :decision 2}]]
+      (is (= [nil 2] ((juxt proposed :declined) (decide killed 2 op)))))))
+
+(deftest healing-by-the-test-itself-allows-the-fault-again
+  (is (-> (start (toy/kills [:one])) (decide 1 kill) (run 1)
+          (run 2 {:f :start, :value :all})
+          (decide 3 (assoc kill :decision 2))
+          proposed)))
+
+(deftest an-offer-runs-as-the-generator-made-it
+  (let [value (Object.)
+        c     (start [{:f :corrupt, :value value, :extra 1}])
+        c     (decide c 1 {:f :corrupt, :value "java.lang.Object", :decision 1} (first (chooser/offers c)))]
+    (is (= {:type :info, :f :corrupt, :value value, :extra 1, :decision 1} (proposed c)))
+    (is (chooser/done? (run c 1)))))
+
+(deftest an-offer-is-kept-while-legal-and-no-longer
+  (let [members (atom ["n1" "n2"])
+        c       (start (fn [] (if (seq @members) {:f :remove, :value (rand-nth @members)} :pending)))
+        [offer] (chooser/offers c)
+        op      (assoc (:op offer) :decision 1)]
+    (is (= [offer] (chooser/offers (reduce idle c (range 1 10)))))
+    (swap! members (partial remove #{(:value op)}))
+    (is (= 1 (:declined (decide c 0.2 op offer))))
+    (reset! members [])
+    (is (= [[] false] ((juxt chooser/offers chooser/done?) (idle c 1))))))
+
+(deftest an-open-ended-value-stands-for-a-second
+  (let [c (start (fn [] {:f :bump, :value (rand)}))]
+    (is (= (chooser/offers c) (chooser/offers (idle c 0.5))))
+    (is (not= (chooser/offers c) (chooser/offers (idle c 1.5))))))
+
+(deftest healing-is-told-by-declaration-then-order-then-name
+  (is (= [[:stop false]] (offered (start (cycle [{:f :stop} {:f :start}])))))
+  (is (= [[:start false] [:stop true] [:grow true]]
+         (offered (start (toy/->Mix (mapv #(repeat {:f %}) [:start :stop :grow])) :grow))))
+  (let [c (start (cycle [{:f :break} {:f :mend}]))]
+    (is (= [[:mend true]]
+           (offered (run (decide c 1 {:decision 1} (first (chooser/offers c))) 1))))))
+
+(deftest without-a-server-it-heals-and-then-keeps-the-generator's-own-pace
+  (let [c    (start (toy/->Any [(toy/stagger 7 (toy/kills [:one])) tutorial]))
+        c    (-> c (decide 0 kill) (run 0))
+        step (fn [[c ops] time]
+               (let [c (chooser/propose c (toy/world time) {:op (assoc kill :decision 2)} true)]
+                 (if-let [op (proposed c)]
+                   [(run c time) (conj ops [time (:f op) (:value op)])]
+                   [c ops])))
+        [c ops] (reduce step [c []] (range 1 16))]
+    (is (= [[1 :start :all] [5 :start nil] [8 :kill :one] [10 :stop nil] [15 :start :all]] ops))
+    (is (= [5 2] ((juxt :fallback-ops :declined) c)))))

@@ -1,0 +1,83 @@
+(ns qnemesis.link-test
+  (:require [clojure.test :refer [deftest is use-fixtures]]
+            [qnemesis.harness :as harness :refer [eventually weather!]]
+            [qnemesis.link :as link]))
+
+(use-fixtures :each (fn [run] (try (run) (finally (weather! :up)))))
+
+(defn- open! [name options & faults]
+  (link/open! (harness/settings options)
+              {:name name, :nodes ["n1" "n2" "n3"], :concurrency 3, :faults (vec faults)}
+              (fn [_])))
+
+(def ^:private clock (atom 0))
+
+(defn- tick! [link]
+  (link/advance! link (swap! clock + 100000000)))
+
+(defn- reads!
+  "Records twice n ops."
+  [link n]
+  (dotimes [i n]
+    (doseq [type [:invoke :ok]]
+      (link/record! link {:time (swap! clock + 1000), :type type, :process (mod i 3), :f :read})))
+  (tick! link))
+
+(defn- await-decision [link other-than]
+  (eventually #(let [decision (link/decision link)]
+                 (if (and decision (not= other-than (:decision (:op decision))))
+                   decision
+                   (tick! link)))))
+
+(deftest a-run-gets-decisions-and-ends-with-its-verdict
+  (let [link (open! "decisions" {:seed 7}
+                    {:f [:db :kill], :effect :kill, :values [:one], :undo {:f [:db :start], :value :all}})
+        op   (:op (await-decision link nil))]
+    (is (= :adaptive (:strategy link)))
+    (is (= [:db :kill] (:f op)))
+    (is (#{["n1"] ["n2"] ["n3"]} (:value op)))
+    (dotimes [_ 2] (link/record! link (assoc op :process :nemesis, :time @clock)))
+    (is (= [:db :start] (:f (:op (await-decision link (:decision op))))))
+    (reads! link 6000)
+    (is (:delivered? (link/finish! link {:valid? false, :evidence "a stale read"})))
+    (is (= {:ops 12002, :valid? false, :seed 7}
+           (select-keys (harness/document (:run link)) [:ops :valid? :seed])))))
+
+(deftest an-offer-is-known-by-its-id-and-can-be-declined
+  (let [link   (open! "offers" {})
+        offers {:a {:f :grow, :value (Object.)}, :b {:f :shrink, :value 1/3}}
+        _      (link/offer! link (for [[id op] offers] {:id id, :op op}))
+        {:keys [op offer]} (await-decision link nil)]
+    (is (= (:f op) (:f (offers offer))))
+    (link/decline! link (:decision op))
+    (is (< (:decision op) (:decision (:op (await-decision link (:decision op))))))
+    (link/finish! link {:valid? true})))
+
+(deftest every-op-arrives-once-through-outages
+  (doseq [mode [:down :hung :lossy]]
+    (let [link (open! "outages" {:patience 0.2})]
+      (weather! mode)
+      (dotimes [_ 5] (reads! link 100) (Thread/sleep 110))
+      (when-not (= :lossy mode)
+        (eventually #(link/lost? link)))
+      (weather! :up)
+      (eventually #(not (link/lost? link)))
+      (let [report (link/finish! link {:valid? true})]
+        (is (= 1000 (:ops report)) mode)
+        (when-not (= :hung mode)
+          (is (re-find #"lost the server" (first (:warnings report)))))))))
+
+(deftest finishing-without-a-server-gives-up-and-says-so
+  (doseq [mode [:down :hung]]
+    (weather! :up)
+    (let [link (open! "gone" {:finish-timeout 0.3})]
+      (weather! mode)
+      (let [report (link/finish! link {:valid? true})]
+        (is (false? (:delivered? report)))
+        (is (re-find #"didn't get the verdict" (last (:warnings report))))))))
+
+(deftest a-run-that-cannot-start-says-why
+  (is (thrown-with-msg? Exception #"no server at http://127.0.0.1:\d+ .*qnemesis serve"
+                        (open! "x" {:url (harness/unused-url)})))
+  (is (thrown-with-msg? Exception #"refused the run \(HTTP 401" (open! "x" {:token "wrong"})))
+  (is (thrown-with-msg? Exception #"refused the run .*clever" (open! "x" {:strategy :clever}))))

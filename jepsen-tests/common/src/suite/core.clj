@@ -1,0 +1,85 @@
+(ns suite.core
+  "What the suites share: their flags, their faults and the phases of a test.
+
+  A suite is a map of
+    :name       such as \"etcd\"
+    :db         (fn [options]), a DB that can be killed and paused
+    :workloads  names to (fn [options]), each a map of :client, :generator,
+                :checker and perhaps :final-generator
+    :flags      its own command-line options, for tools.cli
+    :variant    optional (fn [options]), a word to add to the test's name"
+  (:require [clojure.string :as str]
+            [jepsen.checker :as checker]
+            [jepsen.cli :as cli]
+            [jepsen.generator :as gen]
+            [jepsen.nemesis.combined :as combined]
+            [jepsen.tests :as tests]
+            [qnemesis.jepsen :as qnemesis]))
+
+(def ^:private all-faults #{:partition :kill :pause})
+
+(defn- nemesis-package
+  "Not combined/nemesis-package, whose clock nemesis sets the nodes' clocks even
+  when clock faults are off."
+  [db options]
+  (let [options {:db db, :faults (:faults options), :interval (:nemesis-interval options)}]
+    (combined/compose-packages [(combined/partition-package options)
+                                (combined/db-package options)])))
+
+(defn- generator [options workload package]
+  (gen/phases (->> (:generator workload)
+                   (gen/stagger (/ (:rate options)))
+                   (gen/nemesis (gen/phases (gen/sleep 2) (:generator package)))
+                   (gen/time-limit (:time-limit options)))
+              (gen/log "Healing the cluster")
+              (gen/nemesis (:final-generator package))
+              (when-let [final (:final-generator workload)]
+                (gen/phases (gen/nemesis (gen/sleep 10)) (gen/clients final)))))
+
+(defn stock-test
+  "An ordinary Jepsen test, with Jepsen's own random faults."
+  [suite options]
+  (let [db       ((:db suite) options)
+        workload ((get (:workloads suite) (:workload options)) options)
+        package  (nemesis-package db options)
+        variant  (when-let [f (:variant suite)] (f options))]
+    (merge tests/noop-test
+           options
+           {:name      (str/join " " (remove nil? [(:name suite) (name (:workload options)) variant]))
+            :db        db
+            :client    (:client workload)
+            :nemesis   (:nemesis package)
+            :generator (generator options workload package)
+            :plot      {:nemeses (:perf package)}
+            :checker   (checker/compose {:workload   (:checker workload)
+                                         :stats      (checker/stats)
+                                         :exceptions (checker/unhandled-exceptions)
+                                         :perf       (checker/perf {:nemeses (:perf package)})})})))
+
+(defn- parse-faults [text]
+  (if (= "none" text) #{} (set (map keyword (str/split text #",")))))
+
+(defn- flags [{:keys [workloads] :as suite}]
+  (into [[nil "--concurrency NUMBER" "How many clients to run; 2n is two for each node."
+          :default "2n"
+          :validate [#(re-matches #"\d+n?" %) "Must be an integer, optionally followed by n."]]
+         ["-w" "--workload NAME" (cli/one-of workloads)
+          :default (key (first workloads)) :parse-fn keyword
+          :validate [workloads (cli/one-of workloads)]]
+         [nil "--faults LIST" "Any of partition,kill,pause; or none."
+          :default all-faults :parse-fn parse-faults
+          :validate [#(every? all-faults %) "Must be any of partition,kill,pause; or none."]]
+         [nil "--nemesis-interval SECONDS" "The mean time between ops of each of Jepsen's own fault generators."
+          :default 10 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]
+         [nil "--rate HZ" "Client ops per second, in all."
+          :default 50 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]]
+        (:flags suite)))
+
+(defn main
+  "Runs a suite from the command line, with its faults chosen by qnemesis."
+  [suite args]
+  (cli/run! (merge (cli/single-test-cmd {:test-fn  #(qnemesis/wrap-test (stock-test suite %))
+                                         :opt-spec (flags suite)
+                                         :usage    (str "Usage: jepsen-tests/run " (:name suite) " [OPTIONS]")})
+                   (cli/serve-cmd))
+            args))
