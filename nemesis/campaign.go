@@ -70,6 +70,7 @@ func (c *Campaign) Start(id string, setup Setup) (*Run, error) {
 		ID: id, Setup: setup, Chance: rand.NewPCG(uint64(setup.Seed), c.s.Started),
 		Timeline: timeline.New(nodes), Observers: make([]observer, nodes),
 		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes), Sends: make([]int, nodes),
+		Recent: recent{FaultNames: map[timeline.Kind]string{}, Struck: map[strikeKey]int{}},
 	}
 	for _, f := range setup.Healing {
 		state.Healing = append(state.Healing, f.Name())

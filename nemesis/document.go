@@ -18,7 +18,10 @@ type Document struct {
 	Nodes    []string `edn:"nodes" json:"nodes"`
 	Finished bool     `edn:"finished?" json:"finished?"`
 	// Valid is the checker's verdict: true, false or :unknown, and nil before there is one.
-	Valid      edn.Value     `edn:"valid?" json:"valid?"`
+	Valid edn.Value `edn:"valid?" json:"valid?"`
+	// Verdict is the result to show: "running", "fail" after any finding, "pass",
+	// or "inconclusive" when the checker couldn't say or had too little to judge.
+	Verdict    string        `edn:"verdict" json:"verdict"`
 	Duration   time.Duration `edn:"duration" json:"duration"`
 	Ops        int64         `edn:"ops" json:"ops"`
 	ByType     ByType        `edn:"by-type" json:"by-type"`
@@ -29,19 +32,20 @@ type Document struct {
 	Strikes         int64   `edn:"strikes" json:"strikes"`
 	Steps           int     `edn:"steps" json:"steps"`
 	// States counts the states of this run's windows, and NewStates those that its campaign hadn't seen.
-	States            int       `edn:"states" json:"states"`
-	NewStates         int       `edn:"new-states" json:"new-states"`
-	Epsilon           float64   `edn:"epsilon" json:"epsilon"`
-	Events            int64     `edn:"events" json:"events"`
-	EventKinds        int       `edn:"event-kinds" json:"event-kinds"`
-	CrossNodePairs    int       `edn:"cross-node-pairs" json:"cross-node-pairs"`
-	MatchedReceives   int64     `edn:"matched-receives" json:"matched-receives"`
-	UnmatchedReceives int64     `edn:"unmatched-receives" json:"unmatched-receives"`
-	LateEvents        int64     `edn:"late-events" json:"late-events"`
-	Agents            []Agent   `edn:"agents" json:"agents"`
-	Findings          []Finding `edn:"findings" json:"findings"`
-	Warnings          []string  `edn:"warnings" json:"warnings"`
-	Store             string    `edn:"store,omitempty" json:"store,omitempty"`
+	States            int          `edn:"states" json:"states"`
+	NewStates         int          `edn:"new-states" json:"new-states"`
+	Epsilon           float64      `edn:"epsilon" json:"epsilon"`
+	Events            int64        `edn:"events" json:"events"`
+	EventKinds        int          `edn:"event-kinds" json:"event-kinds"`
+	CrossNodePairs    int          `edn:"cross-node-pairs" json:"cross-node-pairs"`
+	MatchedReceives   int64        `edn:"matched-receives" json:"matched-receives"`
+	UnmatchedReceives int64        `edn:"unmatched-receives" json:"unmatched-receives"`
+	LateEvents        int64        `edn:"late-events" json:"late-events"`
+	Struck            []StruckPair `edn:"struck" json:"struck"`
+	Agents            []Agent      `edn:"agents" json:"agents"`
+	Findings          []Finding    `edn:"findings" json:"findings"`
+	Warnings          []string     `edn:"warnings" json:"warnings"`
+	Store             string       `edn:"store,omitempty" json:"store,omitempty"`
 }
 
 // ByType counts ops by their :type.
@@ -61,10 +65,11 @@ type Agent struct {
 	Health  Health        `edn:"health" json:"health"`
 }
 
-// Records are the steps and windows that have closed.
+// Records are the steps, windows and traces that have closed.
 type Records struct {
 	Steps   []Step
 	Windows []Window
+	Traces  []Trace
 }
 
 // Step is one decision and what came of it, or one op of the test's own generator.
@@ -122,6 +127,7 @@ func (r *Run) Document() Document {
 		States: len(s.Coverage.States), NewStates: s.Coverage.NewStates, Epsilon: r.campaign.s.States.Epsilon(),
 		Events: s.Events, EventKinds: s.Coverage.Kinds.Len(), CrossNodePairs: s.Coverage.crossPairs(),
 		MatchedReceives: counts.Matched, UnmatchedReceives: counts.Unmatched, LateEvents: counts.Late,
+		Verdict: r.verdict(), Struck: r.struckPairs(),
 		Agents: []Agent{}, Findings: append([]Finding{}, s.Findings...), Warnings: r.warnings(),
 	}
 	if s.Now > 0 {
@@ -135,11 +141,23 @@ func (r *Run) Document() Document {
 	return doc
 }
 
+func (r *Run) verdict() string {
+	switch {
+	case !r.s.Finished:
+		return "running"
+	case len(r.s.Findings) > 0:
+		return "fail"
+	case r.s.Verdict.Valid.Kind != edn.KindBool || r.s.Clients.tooFewSucceeded():
+		return "inconclusive"
+	}
+	return "pass"
+}
+
 func (r *Run) warnings() []string {
 	s := &r.s
 	warnings := slices.Concat([]string{}, s.Verdict.Warnings, s.Warnings)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if s.Finished && s.Clients.OK*minSuccessShare < max(s.Clients.Invoked, 1) {
+	if s.Finished && s.Clients.tooFewSucceeded() {
 		warn("only %d of %d client ops succeeded, so the checker had little to judge", s.Clients.OK, s.Clients.Invoked)
 	}
 	if s.Finished && s.Faults == 0 {

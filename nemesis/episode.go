@@ -1,7 +1,6 @@
 package nemesis
 
 import (
-	"fmt"
 	"slices"
 	"time"
 )
@@ -16,8 +15,8 @@ const (
 	maxHealingOps = 16
 	// An episode ends early once the clients have had no success for this long, so that the checker has ops to judge.
 	maxOutage = 20 * time.Second
-	// recoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
-	recoveryLimit = time.Minute
+	// Clients that have completed nothing for this long are taken to have finished.
+	clientTimeout = 15 * time.Second
 )
 
 type stage uint8
@@ -112,7 +111,7 @@ func (r *Run) recoveryLeft() time.Duration {
 		return paperReset - waited
 	case e.Steps == 0:
 		return r.restLength()
-	case r.stillFailing() && waited < recoveryLimit:
+	case r.stillFailing() && waited < r.recoveryLimit()+clientTimeout && !r.hasFound("unavailable"):
 		return r.restLength()
 	case !r.campaign.s.Calibrated && e.Number%2 == 1 && e.Number < 2*calibrationWindows:
 		// Long enough for two calm windows.
@@ -122,12 +121,10 @@ func (r *Run) recoveryLeft() time.Duration {
 }
 
 // stillFailing reports whether clients that once succeeded have only failed since the cluster was healed.
-// After an offered fault that nothing healed, failing may be what the test expects.
 func (r *Run) stillFailing() bool {
-	const clientTimeout = 15 * time.Second
 	clients := &r.s.Clients
 	failing := clients.LastFailure > 0 && r.s.Now-clients.LastFailure < clientTimeout
-	return failing && r.s.Episode.Recovered == 0 && clients.OK > 0 && len(r.s.Offered) == 0
+	return failing && r.s.Episode.Recovered == 0 && clients.OK > 0 && r.healed()
 }
 
 func (r *Run) endRecovery() {
@@ -135,18 +132,11 @@ func (r *Run) endRecovery() {
 	if e.Recovered > 0 {
 		r.campaign.s.Pace.recoveredIn(e.Recovered - e.Since)
 	}
-	healed := r.s.Condition.healed()
 	for i := range r.s.Condition {
 		if fault := &r.s.Condition[i]; fault.Active {
 			r.warn("%v kept failing, so an episode ended with %v unhealed", r.s.Setup.Faults[i].Undo.F, r.s.Setup.Faults[i].F)
 			fault.UndoFailures = 0
 		}
 	}
-	if healed && r.s.Now-e.Since >= recoveryLimit && r.stillFailing() {
-		r.report(Finding{
-			Kind: "unavailable", Summary: "no client op succeeded after everything was healed", Time: r.s.Now,
-			Evidence: fmt.Sprintf("healed at %v; the last success was at %v, and ops were still failing at %v",
-				e.Since, r.s.Clients.LastOK, r.s.Clients.LastFailure),
-		})
-	}
+
 }

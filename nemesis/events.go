@@ -123,6 +123,7 @@ func (r *Run) flushScratch() {
 func (r *Run) advance(until time.Duration) {
 	r.s.Timeline.Advance(until, r.visit)
 	r.closeWindows(until)
+	r.traceFindings(until)
 }
 
 func (r *Run) visit(event timeline.Event) {
@@ -130,6 +131,10 @@ func (r *Run) visit(event timeline.Event) {
 		r.closeWindows(event.Time)
 	}
 	r.s.Coverage.Summary.Visit(event)
+	if r.s.Recent.FaultKinds.Has(event.Kind) {
+		r.noteLanding(event)
+	}
+	r.s.Recent.add(event)
 	if r.strategy() == Adaptive || r.strategy() == Paper {
 		r.s.StepSummary.Visit(event)
 		if event.Send != 0 {

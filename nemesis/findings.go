@@ -21,6 +21,8 @@ type Finding struct {
 	Node      string        `edn:"node,omitempty" json:"node,omitempty"`
 	Evidence  string        `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	Count     int           `edn:"count" json:"count"`
+	// Faults are the Numbers of the last steps before it that had an op.
+	Faults []int `edn:"faults" json:"faults"`
 }
 
 const (
@@ -48,9 +50,13 @@ func (r *Run) report(finding Finding) {
 	r.s.Findings = append(r.s.Findings, finding)
 }
 
+func (r *Run) hasFound(kind string) bool {
+	return slices.ContainsFunc(r.s.Findings, func(f Finding) bool { return f.Kind == kind })
+}
+
 func (r *Run) reportVerdict(verdict Verdict) {
 	r.report(Finding{
-		Kind: "checker", Summary: "the checker rejected the history",
+		Kind: "checker", Summary: cmp.Or(verdict.Summary, "the checker rejected the history"),
 		Time: cmp.Or(verdict.Time, r.s.Now), Evidence: verdict.Evidence,
 	})
 }

@@ -53,7 +53,7 @@ func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
 }
 
 func TestAHealedClusterThatKeepsFailingIsAFinding(t *testing.T) {
-	for _, strategy := range []Strategy{Adaptive, Random} {
+	for _, strategy := range []Strategy{Adaptive, Random, Jepsen} {
 		for outage, want := range map[time.Duration]int{45 * time.Second: 0, 5 * time.Minute: 1} {
 			x := startTest(t, strategy, combinedSetup(1))
 			x.runFor(10 * time.Second)
@@ -90,5 +90,52 @@ func TestFailuresAfterAnOfferThatNothingHealsAreNotAFinding(t *testing.T) {
 	}
 	if findings := x.run.Document().Findings; len(findings) > 0 {
 		t.Errorf("the findings are %+v", findings)
+	}
+}
+
+func TestOnlyAValidRunWithSuccessfulOpsPasses(t *testing.T) {
+	for _, c := range []struct {
+		valid    edn.Value
+		failures int
+		want     string
+	}{
+		{edn.Bool(true), 3, "pass"}, {edn.Bool(true), 50, "inconclusive"},
+		{edn.String("unknown"), 0, "inconclusive"}, {edn.Bool(false), 50, "fail"},
+	} {
+		x := startTest(t, Jepsen, combinedSetup(1))
+		x.client(edn.OK)
+		for range c.failures {
+			x.client(edn.Fail)
+		}
+		x.must(x.run.Finish(Verdict{Valid: c.valid}))
+		if got := x.run.Document().Verdict; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAFindingHasTheFaultsAndEventsBeforeIt(t *testing.T) {
+	const ms = time.Millisecond
+	x := startTest(t, Jepsen, combinedSetup(1))
+	x.must(x.run.AddEvents(0, Events{Node: "n1", Events: []Event{
+		{Time: 500 * ms, Kind: "early"}, {Time: 990 * ms, Kind: "vote", Send: 77}, {Time: 1010 * ms, Kind: "sync"},
+	}}))
+	x.must(x.run.AddEvents(0, Events{Node: "n2", Events: []Event{{Time: 995 * ms, Kind: "heard", Recv: 77}}}))
+	n1 := edn.Vector(edn.String("n1"))
+	for i, f := range keywords("kill", "start") {
+		x.now = time.Duration(1+2*i) * time.Second
+		x.carryOut(Op{F: f, Value: &n1})
+	}
+	x.must(x.run.Finish(Verdict{Valid: edn.Bool(false), Time: 2 * time.Second}))
+	doc, trace := x.run.Document(), x.run.Drain().Traces[0]
+	want := []TraceEvent{
+		{500 * ms, "n1", "early", 0, 0}, {990 * ms, "n1", "vote", 1, 0}, {995 * ms, "n2", "heard", 0, 1},
+		{1010 * ms, "n1", "sync", 0, 0}, {1100 * ms, "n1", "nemesis:kill", 0, 0},
+	}
+	if trace.Finding != doc.Findings[0].ID || !slices.Equal(trace.Events, want) || !slices.Equal(doc.Findings[0].Faults, []int{0}) {
+		t.Errorf("the finding is %+v, and its trace %+v", doc.Findings[0], trace)
+	}
+	if want := []StruckPair{{"sync", "kill", 1}, {"vote", "kill", 1}}; !slices.Equal(doc.Struck, want) {
+		t.Errorf("struck %v, want %v", doc.Struck, want)
 	}
 }

@@ -9,20 +9,8 @@ import (
 	"qnemesis/timeline"
 )
 
-// A run is warned of when fewer than one client op in this many succeeds.
-const minSuccessShare = 20
-
 // maxLag is how far the timeline may fall behind a history whose sender never asks for a decision.
 const maxLag = time.Minute
-
-// clients is how the client ops have fared.
-type clients struct {
-	Invoked, OK int64
-	// LastOK and LastFailure are the times of the latest completions.
-	LastOK, LastFailure time.Duration
-	// InStep counts the ops of the step so far.
-	InStep ByType
-}
 
 type opKind struct {
 	f       string
@@ -69,25 +57,6 @@ func (r *Run) AddOps(batch int64, ops []edn.Op) error {
 	return nil
 }
 
-func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
-	// A crashed process comes back with its number raised by the concurrency.
-	node := int(op.Process%int64(r.s.Setup.Concurrency)) % len(r.s.Setup.Nodes)
-	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: op.F, typ: op.Type})})
-	r.s.Coverage.countClientOp(node, op.Type, at)
-	seen := &r.s.Clients
-	seen.InStep.count(op.Type)
-	switch op.Type {
-	case edn.Invoke:
-		seen.Invoked++
-	case edn.OK:
-		seen.OK++
-		seen.LastOK = max(seen.LastOK, at)
-		r.s.Episode.clientSucceeded(at)
-	default:
-		seen.LastFailure = max(seen.LastFailure, at)
-	}
-}
-
 // addNemesisOp pairs invocations with completions, which both have the type :info.
 func (r *Run) addNemesisOp(op *edn.Op, at time.Duration) {
 	r.s.NemesisOps++
@@ -102,6 +71,7 @@ func (r *Run) addNemesisOp(op *edn.Op, at time.Duration) {
 	}
 	r.s.Busy = nemesisOp{F: op.F, Value: op.Value, Decision: op.Decision, Invoked: at}
 	r.s.Coverage.disturb(at)
+	r.s.Clients.Outage = 0
 	r.stepInvoked(r.s.Busy)
 }
 
@@ -120,10 +90,14 @@ func (r *Run) completeNemesisOp(result edn.Value, at time.Duration, failed bool)
 	}
 	r.noteOffered(op.F, heals)
 	r.s.Crashes.noteOp(&r.s.Setup, op, nodes, heals)
-	if r.s.Condition.healed() && len(r.s.Offered) == 0 {
+	if r.healed() {
 		r.s.Coverage.settle(at)
 	}
 	kind := r.kindOf(opKind{f: op.F, nemesis: true})
+	if !heals && !failed && kind != timeline.Overflow {
+		r.s.Recent.FaultKinds.Add(kind)
+		r.s.Recent.FaultNames[kind] = op.F
+	}
 	for _, node := range nodes {
 		r.place(node, timeline.Event{Time: at, Kind: kind})
 	}

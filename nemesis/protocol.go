@@ -21,6 +21,8 @@ type Setup struct {
 	FaultRate float64 `edn:"fault-rate,omitempty" json:"fault-rate,omitempty"`
 	// Triggers says that the client can arm triggers.
 	Triggers bool `edn:"triggers?,omitempty" json:"triggers?,omitempty"`
+	// RecoveryLimit is how long a healed cluster may fail its clients before that is a finding: a minute by default.
+	RecoveryLimit time.Duration `edn:"recovery-limit,omitempty" json:"recovery-limit,omitempty"`
 	// Without turns parts of Adaptive off, to measure what each is worth.
 	Without []Part `edn:"without,omitempty" json:"without,omitempty"`
 }
@@ -170,6 +172,8 @@ type Strike struct {
 type Verdict struct {
 	// Valid is true, false or :unknown.
 	Valid edn.Value `edn:"valid?" json:"valid?"`
+	// Summary names the sort of failure, such as an anomaly, so that repeats can be grouped.
+	Summary string `edn:"summary,omitempty" json:"summary,omitempty"`
 	// Evidence is the checker's account of a failure.
 	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	// Time is when the failure was found, if that was before the end.

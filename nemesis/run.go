@@ -47,6 +47,7 @@ type runState struct {
 	Observers []observer
 	Timeline  *timeline.Timeline
 	Coverage  coverage
+	Recent    recent
 	// StepSummary and Sends cover the events of the step so far.
 	StepSummary timeline.Summariser
 	Sends       []int
@@ -98,6 +99,8 @@ func (r *Run) Finish(verdict Verdict) error {
 	if valid == "false" {
 		r.reportVerdict(verdict)
 	}
+	r.traceFindings(timeline.End)
+	r.recordTrace("", timeline.End)
 	r.s.Finished, r.s.Verdict, r.s.Triggers = true, verdict, armedTriggers{}
 	delete(r.campaign.runs, r.s.ID)
 	return nil

@@ -57,7 +57,7 @@ func (s *Setup) checkLimits() error {
 	case !(s.FaultRate >= 0) || math.IsInf(s.FaultRate, 0):
 		return fmt.Errorf(":fault-rate is %v; it must be a positive number of faults per minute", s.FaultRate)
 	}
-	return nil
+	return checkTime(":recovery-limit", s.RecoveryLimit)
 }
 
 func (s *Setup) checkFault(i int) error {

@@ -248,5 +248,8 @@ func (r *Run) recordStep(reward float64) {
 func (r *Run) addRecord(record Step) {
 	record.Number, record.Episode = r.s.Steps, r.s.Episode.Number
 	r.s.Steps++
+	if record.F != "" {
+		r.s.Recent.addOp(record)
+	}
 	r.s.Records.Steps = append(r.s.Records.Steps, record)
 }

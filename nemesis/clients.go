@@ -1,0 +1,82 @@
+package nemesis
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/timeline"
+)
+
+const (
+	// A run says little when fewer than one client op in this many succeeds.
+	minSuccessShare = 20
+	// defaultRecoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
+	defaultRecoveryLimit = time.Minute
+	// minOutageOps keeps a slow client's few unlucky ops from passing for an outage.
+	minOutageOps = 5
+)
+
+// clients is how the client ops have fared.
+type clients struct {
+	Invoked, OK int64
+	// LastOK and LastFailure are the times of the latest completions.
+	LastOK, LastFailure time.Duration
+	// InStep counts the ops of the step so far.
+	InStep ByType
+	// Outage counts the ops that have failed in a row, from OutageStart on, with nothing wrong.
+	Outage      int
+	OutageStart time.Duration
+}
+
+func (c *clients) tooFewSucceeded() bool { return c.OK*minSuccessShare < max(c.Invoked, 1) }
+
+func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
+	// A crashed process comes back with its number raised by the concurrency.
+	node := int(op.Process%int64(r.s.Setup.Concurrency)) % len(r.s.Setup.Nodes)
+	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: op.F, typ: op.Type})})
+	r.s.Coverage.countClientOp(node, op.Type, at)
+	seen := &r.s.Clients
+	seen.InStep.count(op.Type)
+	switch op.Type {
+	case edn.Invoke:
+		seen.Invoked++
+	case edn.OK:
+		seen.OK++
+		seen.LastOK, seen.Outage = max(seen.LastOK, at), 0
+		r.s.Episode.clientSucceeded(at)
+	default:
+		seen.LastFailure = max(seen.LastFailure, at)
+		r.watchOutage(at)
+	}
+}
+
+// healed reports whether nothing that the nemesis did is still in force. After
+// an offered fault that nothing healed, that can't be known.
+func (r *Run) healed() bool {
+	return r.s.Busy.F == "" && r.s.Condition.healed() && len(r.s.Offered) == 0
+}
+
+func (r *Run) recoveryLimit() time.Duration {
+	return cmp.Or(r.s.Setup.RecoveryLimit, defaultRecoveryLimit)
+}
+
+// watchOutage reads only the history, so every strategy is judged alike.
+func (r *Run) watchOutage(failedAt time.Duration) {
+	seen := &r.s.Clients
+	if seen.OK == 0 || !r.healed() {
+		return
+	}
+	if seen.Outage++; seen.Outage == 1 {
+		seen.OutageStart = failedAt
+	}
+	if seen.Outage >= minOutageOps && failedAt-seen.OutageStart >= r.recoveryLimit() {
+		r.report(Finding{
+			Kind: "unavailable", Summary: "no client op succeeded, though every fault was healed", Time: failedAt,
+			Evidence: fmt.Sprintf("%d ops in a row failed between %v and %v; the last success was at %v",
+				seen.Outage, seen.OutageStart, failedAt, seen.LastOK),
+		})
+		seen.Outage = 0
+	}
+}
