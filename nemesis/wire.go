@@ -20,6 +20,12 @@ func (e Effect) MarshalEDN() ([]byte, error) { return marshalKeyword(string(e)) 
 // UnmarshalEDN reads a keyword or a string.
 func (e *Effect) UnmarshalEDN(text []byte) error { return unmarshalKeyword(text, (*string)(e)) }
 
+// MarshalEDN prints a keyword.
+func (p Part) MarshalEDN() ([]byte, error) { return marshalKeyword(string(p)) }
+
+// UnmarshalEDN reads a keyword or a string.
+func (p *Part) UnmarshalEDN(text []byte) error { return unmarshalKeyword(text, (*string)(p)) }
+
 func marshalKeyword(name string) ([]byte, error) {
 	if name == "" {
 		return edn.Value{}.MarshalEDN()

@@ -31,6 +31,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		labCommand(),
+		serveCommand(),
 	)
 	return root
 }

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"qnemesis/internal/api"
+	"qnemesis/internal/store"
+	"qnemesis/server"
+)
+
+// shutdownGrace is how long requests in flight get to finish.
+const shutdownGrace = 5 * time.Second
+
+type serveOptions struct {
+	server.Config
+	listen, tokenFile, logLevel string
+}
+
+func serveCommand() *cobra.Command {
+	var options serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Choose faults for Jepsen tests, over HTTP",
+		Long: `Choose faults for Jepsen tests, over HTTP, and store their runs.
+
+The server's answers become root commands on a test's nodes, so listening beyond
+loopback needs a token, from ` + api.TokenVariable + ` or --token-file.`,
+		Example: `  qnemesis serve
+  qnemesis serve --listen 0.0.0.0:5000 --token-file token.txt --data /var/lib/qnemesis`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return options.serve(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.listen, "listen", "127.0.0.1:5000", "the address to listen on; port 0 picks a free port")
+	flags.StringVar(&options.Data, "data", store.DefaultDir, "the folder to store runs and learning in")
+	flags.StringVar(&options.tokenFile, "token-file", "", "a file that holds the token which clients must send")
+	flags.StringVar(&options.logLevel, "log-level", "info", "debug, info, warning or error")
+	flags.DurationVar(&options.ExpireAfter, "expire-after", server.DefaultExpireAfter, "how long a silent run stays open")
+	flags.DurationVar(&options.CheckpointEvery, "checkpoint-every", server.DefaultCheckpointEvery, "how often a busy campaign's state is saved whole")
+	flags.IntVar(&options.MaxOpenRuns, "max-open-runs", server.DefaultMaxOpenRuns, "how many runs may be open at once")
+	return cmd
+}
+
+func (o serveOptions) serve(cmd *cobra.Command) (err error) {
+	log := logrus.New()
+	log.SetOutput(cmd.ErrOrStderr())
+	if log.Level, err = logrus.ParseLevel(o.logLevel); err != nil {
+		return fmt.Errorf("--log-level %q is not debug, info, warning or error", o.logLevel)
+	}
+	o.Log = log
+	if o.Token, err = readToken(o.tokenFile); err != nil {
+		return err
+	}
+	listener, err := o.openListener()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	handler, err := server.New(o.Config)
+	if err != nil {
+		return err
+	}
+	log.WithField("data", o.Data).Infof("listening on http://%s", listener.Addr())
+	if err := errors.Join(serveUntilDone(cmd.Context(), listener, handler), handler.Close()); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+// readToken returns the token in file, or else the one in the environment, if any.
+func readToken(file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(os.Getenv(api.TokenVariable)), nil
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return "", fmt.Errorf("reading the token: %w", err)
+	}
+	words := strings.Fields(string(text))
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s must hold a token, and nothing else", file)
+	}
+	return words[0], nil
+}
+
+func (o serveOptions) openListener() (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", o.listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if o.Token == "" && !address.IP.IsLoopback() {
+		return nil, fmt.Errorf("listening on %q, beyond loopback, needs a token: set %s or use --token-file", o.listen, api.TokenVariable)
+	}
+	return net.ListenTCP("tcp", address)
+}
+
+func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	httpServer := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 10 * time.Minute,
+		// Long polls end as soon as the shutdown begins.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if httpServer.Shutdown(grace) != nil {
+		return httpServer.Close()
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/nemesis"
+)
+
+// NewRunID returns an id that sorts by time and is safe in a URL or a file name.
+func NewRunID() string {
+	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+}
+
+// Update is news of one run. Every part but Run is optional.
+type Update struct {
+	Run string
+	// At is when the news came. It defaults to now.
+	At time.Time
+	// Setup makes the run, and so comes with its first Update only.
+	Setup    *nemesis.Setup
+	Document *nemesis.Document
+	Records  nemesis.Records
+	Finished bool
+	// Input goes in the journal.
+	Input *Input
+	// Found says that the run has a new finding, so the inputs near it are to be kept.
+	Found bool
+}
+
+// Save stores all of an Update, or none of it.
+func (s *Store) Save(u Update) error {
+	if u.At.IsZero() {
+		u.At = time.Now()
+	}
+	err := s.transact(func(tx *sql.Tx) error {
+		for _, part := range []func(*sql.Tx, *Update) error{saveSetup, s.saveInput, saveDocument, saveRecords, saveFlags} {
+			if err := part(tx, &u); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("storing run %s: %w", u.Run, err)
+	}
+	return nil
+}
+
+func saveSetup(tx *sql.Tx, u *Update) error {
+	if u.Setup == nil {
+		return nil
+	}
+	setup, err := edn.EDN.Marshal(u.Setup)
+	if err != nil {
+		return err
+	}
+	campaign, at := CampaignOf(*u.Setup), u.At.UnixMilli()
+	_, err = tx.Exec("INSERT INTO runs (id, name, strategy, started, updated, served, setup_edn) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		u.Run, campaign.Name, campaign.Strategy, at, at, u.Input != nil, string(setup))
+	return err
+}
+
+func (s *Store) saveInput(tx *sql.Tx, u *Update) error {
+	if u.Input == nil {
+		return nil
+	}
+	_, err := tx.Stmt(s.appendInput).Exec(u.Run, u.At.UnixMilli(), u.Input.Kind, u.Input.Batch, u.Input.Format, u.Input.Body)
+	return err
+}
+
+func saveDocument(tx *sql.Tx, u *Update) error {
+	if u.Document == nil {
+		return nil
+	}
+	asJSON, jsonErr := edn.JSON.Marshal(u.Document)
+	asEDN, ednErr := edn.EDN.Marshal(u.Document)
+	if err := errors.Join(jsonErr, ednErr); err != nil {
+		return err
+	}
+	return updateRun(tx, u, "document_json = ?, document_edn = ?", string(asJSON), string(asEDN))
+}
+
+func saveRecords(tx *sql.Tx, u *Update) error {
+	for _, step := range u.Records.Steps {
+		if err := saveRecord(tx, "steps", u.Run, step.Number, step); err != nil {
+			return err
+		}
+	}
+	for _, window := range u.Records.Windows {
+		if err := saveRecord(tx, "windows", u.Run, window.Number, window); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func saveRecord[Record nemesis.Step | nemesis.Window](tx *sql.Tx, table, run string, number int, record Record) error {
+	text, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec("INSERT OR REPLACE INTO "+table+" (run, number, json) VALUES (?, ?, ?)", run, number, string(text))
+	return err
+}
+
+func saveFlags(tx *sql.Tx, u *Update) error {
+	if u.Found {
+		if _, err := tx.Exec("INSERT OR IGNORE INTO marks (run, at) VALUES (?, ?)", u.Run, u.At.UnixMilli()); err != nil {
+			return err
+		}
+	}
+	if u.Finished {
+		return updateRun(tx, u, "finished = TRUE")
+	}
+	return nil
+}
+
+func updateRun(tx *sql.Tx, u *Update, assignments string, values ...any) error {
+	result, err := tx.Exec("UPDATE runs SET "+assignments+", updated = ? WHERE id = ?", append(values, u.At.UnixMilli(), u.Run)...)
+	if err != nil {
+		return err
+	}
+	if n, err := result.RowsAffected(); err != nil || n > 0 {
+		return err
+	}
+	return ErrNoRun
+}

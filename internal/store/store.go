@@ -1,0 +1,166 @@
+// Package store keeps runs, and what campaigns have learned, in SQLite.
+//
+// Documents, steps and windows are stored as text, so reading them needs no
+// engine. The journal and checkpoints let a server rebuild its campaigns. A
+// write that has returned survives the death of the process. A Store is safe
+// for concurrent use, and several processes may open the same one.
+package store
+
+import (
+	"database/sql"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	_ "modernc.org/sqlite"
+)
+
+// DefaultDir is where commands store when they aren't told.
+const DefaultDir = "qnemesis-data"
+
+const (
+	databaseFile  = "qnemesis.db"
+	lockFile      = "server.lock"
+	schemaVersion = 1
+	maxReaders    = 4
+)
+
+//go:embed schema.sql
+var schema string
+
+// Store is an open data folder.
+type Store struct {
+	dir string
+	// writer has one connection, so that writers queue here instead of polling in SQLite.
+	writer, readers *sql.DB
+	appendInput     *sql.Stmt
+	claim           *os.File
+}
+
+// Open opens the store in dir, and makes it if there is none.
+func Open(dir string) (*Store, error) {
+	// Raw ops can hold credentials.
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data folder: %w", err)
+	}
+	s := &Store{dir: dir}
+	if err := s.connect(); err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("opening %s: %w", filepath.Join(dir, databaseFile), err)
+	}
+	return s, nil
+}
+
+// OpenExisting is Open for readers: a folder without a store is an error.
+func OpenExisting(dir string) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, databaseFile)); err != nil {
+		return nil, fmt.Errorf("no store in %s: %w", dir, err)
+	}
+	return Open(dir)
+}
+
+func (s *Store) connect() error {
+	path, err := filepath.Abs(filepath.Join(s.dir, databaseFile))
+	if err != nil {
+		return err
+	}
+	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)"
+	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
+	if s.writer, err = sql.Open("sqlite", source+writing); err != nil {
+		return err
+	}
+	s.writer.SetMaxOpenConns(1)
+	if err := s.setUp(); err != nil {
+		return err
+	}
+	if s.readers, err = sql.Open("sqlite", source+"&_pragma=query_only(ON)"); err != nil {
+		return err
+	}
+	s.readers.SetMaxOpenConns(maxReaders)
+	s.appendInput, err = s.writer.Prepare("INSERT INTO journal (run, at, kind, batch, format, body) VALUES (?, ?, ?, ?, ?, ?)")
+	return err
+}
+
+// setUp makes the tables. Processes take turns, because SQLite doesn't wait
+// for a rival while it changes the journal mode.
+func (s *Store) setUp() error {
+	folder, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	var version int
+	if err := s.writer.QueryRow("PRAGMA user_version").Scan(&version); err != nil || version == schemaVersion {
+		return err
+	}
+	if version != 0 {
+		return fmt.Errorf("a newer qnemesis wrote it: its schema is version %d, and this one reads version %d", version, schemaVersion)
+	}
+	if _, err := s.writer.Exec("PRAGMA journal_mode = WAL"); err != nil {
+		return err
+	}
+	return s.transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, schemaVersion))
+		return err
+	})
+}
+
+// Claim makes this process the store's only server, until Close or its death.
+func (s *Store) Claim() (err error) {
+	if s.claim, err = os.OpenFile(filepath.Join(s.dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+		return err
+	}
+	err = syscall.Flock(int(s.claim.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another qnemesis server is using %s: stop it, or give this one another --data folder", s.dir)
+	}
+	return err
+}
+
+// Close closes the store.
+func (s *Store) Close() error {
+	var errs []error
+	for _, db := range []*sql.DB{s.readers, s.writer} {
+		if db != nil {
+			errs = append(errs, db.Close())
+		}
+	}
+	if s.claim != nil {
+		errs = append(errs, s.claim.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Store) transact(write func(*sql.Tx) error) error {
+	tx, err := s.writer.Begin()
+	if err != nil {
+		return err
+	}
+	// SQLite has already rolled back after some errors, and then refuses to again.
+	defer func() { _ = tx.Rollback() }()
+	if err := write(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func (s *Store) eachRow(visit func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := s.readers.Query(query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

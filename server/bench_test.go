@@ -1,0 +1,104 @@
+package server_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"qnemesis/nemesis"
+	"qnemesis/server"
+)
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// benchmarkBatches posts batches to a run's route, and asks for a decision
+// after each. The baseline posts the same to a server that throws them away.
+// The times include the client's share.
+func benchmarkBatches(b *testing.B, route, head, tail string, item func(text []byte, i int, at time.Duration) []byte) {
+	const perBatch, gap = 1000, 50 * time.Microsecond
+	send := func(b *testing.B, url string) {
+		var body []byte
+		began := cpuTime()
+		for batch := 0; b.Loop(); batch++ {
+			through := time.Duration(batch+1) * perBatch * gap
+			body = bytes.ReplaceAll([]byte(head), []byte("THROUGH"), fmt.Append(nil, int64(through)))
+			for i := batch * perBatch; i < (batch+1)*perBatch; i++ {
+				body = item(body, i, time.Duration(i)*gap)
+			}
+			post(b, fmt.Sprint(url, "/", route, "?batch=", batch), append(body, tail...))
+			post(b, url+"/next", fmt.Appendf(nil, "{:time %d}", through))
+		}
+		b.ReportMetric(float64(b.N*perBatch)/b.Elapsed().Seconds(), route+"/s")
+		b.ReportMetric(float64(b.N*perBatch)/(cpuTime()-began).Seconds(), route+"/cpu-s")
+	}
+	b.Run("server", func(b *testing.B) {
+		s, setup := open(b, server.Config{}), setupNamed("register")
+		// These batches carry out no faults, which a strategy that chooses would wait for.
+		setup.Strategy = nemesis.Jepsen
+		send(b, s.URL+"/v1/runs/"+must(s.Start(b.Context(), setup)).ID)
+	})
+	b.Run("discard", func(b *testing.B) {
+		s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must(io.Copy(io.Discard, r.Body)) }))
+		defer s.Close()
+		send(b, s.URL)
+	})
+}
+
+func post(b *testing.B, url string, body []byte) {
+	response, err := http.Post(url, "application/edn", bytes.NewReader(body))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer response.Body.Close()
+	if reply := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusOK {
+		b.Fatalf("%s", reply)
+	}
+}
+
+func BenchmarkOps(b *testing.B) {
+	benchmarkBatches(b, "ops", "", "", func(text []byte, i int, at time.Duration) []byte {
+		return fmt.Appendf(text, "{:index %d, :time %d, :type :%s, :process %d, :f :cas, :value [7 [1 2]]}\n", i, at, [...]string{"invoke", "ok"}[i%2], i/2%10)
+	})
+}
+
+func BenchmarkEvents(b *testing.B) {
+	benchmarkBatches(b, "events", `{:node "n1" :through THROUGH :events [`, "]}", func(text []byte, i int, at time.Duration) []byte {
+		return fmt.Appendf(text, `{:time %d :kind "kind-%d" :send %d}`, at, i%150, i+1)
+	})
+}
+
+// BenchmarkNext polls as a test does, beside /healthz, which journals nothing.
+func BenchmarkNext(b *testing.B) {
+	s := open(b, server.Config{})
+	run := must(s.Start(b.Context(), setupNamed("register")))
+	var now time.Duration
+	measure := func(name string, request func() error) {
+		b.Run(name, func(b *testing.B) {
+			var took []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				check(request())
+				took = append(took, time.Since(began))
+			}
+			slices.Sort(took)
+			b.ReportMetric(float64(took[len(took)/2].Microseconds()), "p50-µs")
+			b.ReportMetric(float64(took[len(took)*99/100].Microseconds()), "p99-µs")
+		})
+	}
+	measure("next", func() error {
+		now += 10 * time.Millisecond
+		_, err := run.Next(b.Context(), nemesis.Request{Time: now})
+		return err
+	})
+	measure("healthz", func() error { return s.Health(b.Context()) })
+}

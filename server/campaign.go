@@ -1,0 +1,135 @@
+package server
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+// checkpointBytes is how much journal brings a checkpoint forward.
+const checkpointBytes = 64 << 20
+
+// campaign owns one engine, for as long as it has open runs. Its other methods
+// and those of its runs work inside locked.
+type campaign struct {
+	server *Server
+	key    store.Campaign
+	// members counts the open runs, under the server's lock.
+	members int
+
+	mu sync.Mutex
+	// engine is nil until it is loaded, and again whenever it may be ahead of the store.
+	engine       *nemesis.Campaign
+	checkpointed time.Time
+	// journalled is roughly how many bytes the journal holds since the checkpoint.
+	journalled int
+}
+
+func (c *campaign) locked(work func() error) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.engine = nil
+			c.server.log.Errorf("panic: %v\n%s", cause, debug.Stack())
+			err = fmt.Errorf("campaign %s hit a bug in qnemesis, and the request changed nothing: %v", c.key, cause)
+		}
+	}()
+	return work()
+}
+
+func (c *campaign) noteJournalled(in store.Input) { c.journalled += 1 + len(in.Body) }
+
+// load builds the engine from the checkpoint and the journal, if it isn't in memory.
+func (c *campaign) load() error {
+	if c.server.isClosing() {
+		return errClosing
+	}
+	if c.engine != nil {
+		return nil
+	}
+	engine, err := nemesis.NewCampaign(c.key.Strategy)
+	if err != nil {
+		return badRequest(err)
+	}
+	if err := c.restore(engine); err != nil {
+		return fmt.Errorf("loading campaign %s: %w; a test with another name, or another --data folder, starts afresh", c.key, err)
+	}
+	c.engine, c.checkpointed = engine, time.Now()
+	for _, run := range c.runs() {
+		if state := engine.Run(run.id); state != nil {
+			run.armed.set(state.Triggers())
+			run.findings = len(state.Document().Findings)
+		}
+	}
+	return nil
+}
+
+func (c *campaign) restore(engine *nemesis.Campaign) error {
+	state, err := c.server.store.Checkpoint(c.key)
+	if err == nil && state != nil {
+		err = engine.UnmarshalBinary(state)
+	}
+	if err != nil {
+		return err
+	}
+	c.journalled = 0
+	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
+		c.noteJournalled(raw)
+		in, err := decode(raw)
+		if err != nil {
+			return err
+		}
+		state, _, err := in.apply(engine, id)
+		if err != nil {
+			return fmt.Errorf("replaying %s of run %s: %w", raw.Kind, id, err)
+		}
+		// These records were stored along with the input.
+		state.Drain()
+		return nil
+	})
+}
+
+func (c *campaign) runs() []*openRun {
+	return slices.DeleteFunc(c.server.openRuns(), func(run *openRun) bool { return run.campaign != c })
+}
+
+func (c *campaign) checkpointIfDue() error {
+	if c.journalled < checkpointBytes && time.Since(c.checkpointed) < c.server.config.CheckpointEvery {
+		return nil
+	}
+	return c.checkpoint()
+}
+
+func (c *campaign) checkpoint() error {
+	if c.engine == nil || c.journalled == 0 {
+		return nil
+	}
+	c.checkpointed = time.Now()
+	for _, run := range c.runs() {
+		if err := run.flush(); err != nil {
+			return err
+		}
+	}
+	state, err := c.engine.MarshalBinary()
+	if err == nil {
+		err = c.server.store.SaveCheckpoint(c.key, state)
+	}
+	if err != nil {
+		return fmt.Errorf("taking a checkpoint of campaign %s: %w", c.key, err)
+	}
+	c.journalled = 0
+	c.server.metrics.checkpoints.Inc()
+	return nil
+}
+
+func (c *campaign) unload() error {
+	err := c.checkpoint()
+	c.engine = nil
+	return err
+}

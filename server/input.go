@@ -1,0 +1,69 @@
+package server
+
+import (
+	"fmt"
+
+	"qnemesis/edn"
+	"qnemesis/internal/api"
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+// input is a request's body, decoded into the field for its kind. A request
+// and its replay from the journal take the same path, and so have the same effect.
+type input struct {
+	store.Input
+	setup   nemesis.Setup
+	ops     []edn.Op
+	events  nemesis.Events
+	request nemesis.Request
+	firing  nemesis.Firing
+	verdict nemesis.Verdict
+}
+
+func decode(raw store.Input) (in *input, err error) {
+	in = &input{Input: raw}
+	switch in.Kind {
+	case store.Start:
+		err = in.Format.Unmarshal(in.Body, &in.setup)
+		in.setup.Strategy = store.CampaignOf(in.setup).Strategy
+	case store.Ops:
+		in.ops, err = edn.ParseOps(in.Body, in.Format)
+	case store.Events:
+		err = in.Format.Unmarshal(in.Body, &in.events)
+	case store.Next:
+		err = in.Format.Unmarshal(in.Body, &in.request)
+	case store.Fired:
+		err = in.Format.Unmarshal(in.Body, &in.firing)
+	case store.Finish:
+		err = in.Format.Unmarshal(in.Body, &in.verdict)
+	default:
+		err = fmt.Errorf("unknown kind of input %q", in.Kind)
+	}
+	return in, err
+}
+
+// apply gives the input to the run with the given id, and returns that run and the reply.
+func (in *input) apply(engine *nemesis.Campaign, id string) (run *nemesis.Run, reply any, err error) {
+	if in.Kind == store.Start {
+		run, err = engine.Start(id, in.setup)
+		return run, api.Started{Run: id, Strategy: in.setup.Strategy}, err
+	}
+	if run = engine.Run(id); run == nil {
+		return nil, nil, nemesis.ErrFinished
+	}
+	switch in.Kind {
+	case store.Ops:
+		reply, err = api.Receipt{Received: len(in.ops)}, run.AddOps(in.Batch, in.ops)
+	case store.Events:
+		reply, err = api.Receipt{Received: len(in.events.Events)}, run.AddEvents(in.Batch, in.events)
+	case store.Next:
+		reply, err = run.Next(in.request)
+	case store.Fired:
+		reply, err = run.Fire(in.firing)
+	case store.Finish:
+		err = run.Finish(in.verdict)
+		reply = run.Document()
+	}
+	return run, reply, err
+}

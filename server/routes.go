@@ -1,0 +1,191 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"qnemesis/edn"
+	"qnemesis/internal/api"
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+const (
+	healthPath = "/healthz"
+	longPoll   = time.Second
+)
+
+func (s *Server) router() http.Handler {
+	router := chi.NewRouter()
+	router.Use(s.metrics.measure, s.guard)
+	router.NotFound(s.answer(http.StatusOK, noRoute))
+	router.MethodNotAllowed(s.wrongMethod(router))
+
+	router.Get(healthPath, s.answer(http.StatusOK, health))
+	router.Method(http.MethodGet, "/metrics", s.metrics.handler())
+	router.Post("/v1/runs", s.answer(http.StatusCreated, s.start))
+	router.Get("/v1/runs", s.answer(http.StatusOK, s.list))
+	router.Get("/v1/runs/{run}", s.answer(http.StatusOK, s.show))
+	router.Post("/v1/runs/{run}/ops", s.answer(http.StatusOK, s.feed(store.Ops)))
+	router.Post("/v1/runs/{run}/events", s.answer(http.StatusOK, s.feed(store.Events)))
+	router.Post("/v1/runs/{run}/next", s.answer(http.StatusOK, s.feed(store.Next)))
+	router.Post("/v1/runs/{run}/fired", s.answer(http.StatusOK, s.feed(store.Fired)))
+	router.Post("/v1/runs/{run}/finish", s.answer(http.StatusOK, s.finish))
+	router.Get("/v1/runs/{run}/clock", s.answer(http.StatusOK, s.clock))
+	router.Get("/v1/runs/{run}/triggers", s.answer(http.StatusOK, s.triggers))
+	return router
+}
+
+func noRoute(r *http.Request, _ edn.Format) ([]byte, error) {
+	return nil, refuse(http.StatusNotFound, "no such route: %s %.200s", r.Method, r.URL.Path)
+}
+
+func (s *Server) wrongMethod(router chi.Routes) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
+				allowed = append(allowed, method)
+			}
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		s.fail(w, r, refuse(http.StatusMethodNotAllowed, "%.200s takes %v, not %.20s", r.URL.Path, allowed, r.Method))
+	}
+}
+
+func health(_ *http.Request, format edn.Format) ([]byte, error) {
+	return format.Marshal(api.Health{OK: true})
+}
+
+func (s *Server) start(r *http.Request, format edn.Format) ([]byte, error) {
+	in, err := readInput(r, store.Start)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.admit(store.CampaignOf(in.setup))
+	if err != nil {
+		return nil, err
+	}
+	reply, err := run.submit(in, format)
+	if err == nil {
+		run.log().WithField("seed", in.setup.Seed).Info("run started")
+	}
+	return reply, err
+}
+
+// feed gives an open run one kind of input.
+func (s *Server) feed(kind store.Kind) endpoint {
+	return func(r *http.Request, format edn.Format) ([]byte, error) {
+		arrived := time.Now()
+		in, err := readInput(r, kind)
+		if err != nil {
+			return nil, err
+		}
+		run, err := s.requestedRun(r)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := run.submit(in, format)
+		if err != nil {
+			return nil, err
+		}
+		if kind == store.Next {
+			run.clock.observe(in.request.Time, arrived)
+		}
+		s.metrics.count(in)
+		return reply, nil
+	}
+}
+
+func (s *Server) finish(r *http.Request, format edn.Format) ([]byte, error) {
+	reply, err := s.feed(store.Finish)(r, format)
+	if errors.Is(err, nemesis.ErrFinished) {
+		return s.show(r, format)
+	}
+	return reply, err
+}
+
+// requestedRun returns the run in the path, if it is open.
+func (s *Server) requestedRun(r *http.Request) (*openRun, error) {
+	id := chi.URLParam(r, "run")
+	if run := s.openRun(id); run != nil {
+		return run, nil
+	}
+	if _, err := s.store.DocumentText(id, edn.JSON); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%s: %w", id, nemesis.ErrFinished)
+}
+
+func (s *Server) show(r *http.Request, format edn.Format) ([]byte, error) {
+	return s.document(chi.URLParam(r, "run"), format)
+}
+
+// document falls back on the store when the run's campaign can't say.
+func (s *Server) document(id string, format edn.Format) ([]byte, error) {
+	if run := s.openRun(id); run != nil {
+		if text, err := run.document(format); err == nil {
+			return text, nil
+		}
+	}
+	return s.store.DocumentText(id, format)
+}
+
+func (s *Server) list(_ *http.Request, format edn.Format) ([]byte, error) {
+	runs, err := s.store.Runs()
+	if err != nil {
+		return nil, err
+	}
+	list := []byte{'['}
+	for i, run := range runs {
+		text, err := s.document(run.ID, format)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			// EDN reads a comma as space.
+			list = append(list, ",\n "...)
+		}
+		list = append(list, text...)
+	}
+	return append(list, ']'), nil
+}
+
+func (s *Server) clock(r *http.Request, format edn.Format) ([]byte, error) {
+	run, err := s.requestedRun(r)
+	if err != nil {
+		return nil, err
+	}
+	now, known := run.clock.at(time.Now())
+	if !known {
+		return nil, errNoClock
+	}
+	return format.Marshal(api.Clock{Time: now})
+}
+
+func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
+	after, err := queryCount(r, "after", 0)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.requestedRun(r)
+	if err != nil {
+		return nil, err
+	}
+	armed, changed := run.armed.get()
+	if armed.Version == after {
+		select {
+		case <-changed:
+		case <-time.After(longPoll):
+		case <-r.Context().Done():
+		case <-s.closing:
+		}
+		armed, _ = run.armed.get()
+	}
+	return format.Marshal(armed)
+}

@@ -1,0 +1,192 @@
+// Package server serves the engine over HTTP, in EDN or JSON.
+//
+// Each campaign applies an input, journals it, and only then replies. So what
+// was acknowledged outlives the process, and a new Server on the same data
+// carries the open runs on with the same decisions.
+package server
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"qnemesis/internal/store"
+)
+
+// The defaults of Config.
+const (
+	// DefaultExpireAfter is long because a test is silent while its checker works.
+	DefaultExpireAfter     = 24 * time.Hour
+	DefaultCheckpointEvery = 30 * time.Second
+	DefaultMaxOpenRuns     = 1000
+)
+
+// Config configures a Server. Every field has a default.
+type Config struct {
+	// Data is the store's folder. The default is qnemesis-data.
+	Data string
+	// Token, if set, is asked of every request but /healthz. Without one, only
+	// requests over loopback are answered.
+	Token string
+	// Log defaults to logrus's standard logger.
+	Log logrus.FieldLogger
+	// ExpireAfter is how long a silent run stays open.
+	ExpireAfter time.Duration
+	// CheckpointEvery bounds how much of the journal a restart has to replay.
+	CheckpointEvery time.Duration
+	MaxOpenRuns     int
+}
+
+// Server is an http.Handler. It must be closed.
+type Server struct {
+	config  Config
+	log     logrus.FieldLogger
+	store   *store.Store
+	metrics *metrics
+	routes  http.Handler
+
+	closing   chan struct{}
+	upkeep    sync.WaitGroup
+	closeOnce func() error
+
+	// mu guards the fields below. It may be taken while a campaign is locked, never the reverse.
+	mu        sync.Mutex
+	campaigns map[store.Campaign]*campaign
+	runs      map[string]*openRun
+}
+
+// New opens the store, and takes up the runs that were open in it.
+func New(config Config) (*Server, error) {
+	if config.ExpireAfter < 0 || config.CheckpointEvery < 0 || config.MaxOpenRuns < 0 {
+		return nil, errors.New("a server's periods and limits can't be negative")
+	}
+	config.ExpireAfter = cmp.Or(config.ExpireAfter, DefaultExpireAfter)
+	config.CheckpointEvery = cmp.Or(config.CheckpointEvery, DefaultCheckpointEvery)
+	config.MaxOpenRuns = cmp.Or(config.MaxOpenRuns, DefaultMaxOpenRuns)
+	db, err := store.Open(cmp.Or(config.Data, store.DefaultDir))
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		config: config, log: config.Log, store: db, closing: make(chan struct{}),
+		campaigns: map[store.Campaign]*campaign{}, runs: map[string]*openRun{},
+	}
+	if s.log == nil {
+		s.log = logrus.StandardLogger()
+	}
+	s.metrics = newMetrics(func() int { return len(s.openRuns()) })
+	s.routes = s.router()
+	s.closeOnce = sync.OnceValue(s.close)
+	if err := s.resume(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	s.upkeep.Go(s.keepUp)
+	return s, nil
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
+
+// Close takes checkpoints and closes the store. Open runs stay open in it.
+func (s *Server) Close() error { return s.closeOnce() }
+
+func (s *Server) close() error {
+	close(s.closing)
+	s.upkeep.Wait()
+	var errs []error
+	for _, c := range s.activeCampaigns() {
+		errs = append(errs, c.locked(c.unload))
+	}
+	return errors.Join(append(errs, s.store.Close())...)
+}
+
+func (s *Server) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) resume() error {
+	if err := s.store.Claim(); err != nil {
+		return err
+	}
+	runs, err := s.store.Runs()
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		if run.Served && !run.Finished {
+			s.enrol(run.ID, run.Campaign, run.Updated).log().Info("run resumed")
+		}
+	}
+	for _, c := range s.activeCampaigns() {
+		// A campaign that can't be loaded must not stop the others.
+		if err := c.locked(c.load); err != nil {
+			s.log.Error(err)
+		}
+	}
+	return nil
+}
+
+// admit makes room for a new run.
+func (s *Server) admit(key store.Campaign) (*openRun, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.runs) >= s.config.MaxOpenRuns {
+		return nil, refuse(http.StatusTooManyRequests, "%d runs are open, which is the limit: finish one first", len(s.runs))
+	}
+	return s.enrol(store.NewRunID(), key, time.Now()), nil
+}
+
+// enrol needs s.mu.
+func (s *Server) enrol(id string, key store.Campaign, lastInput time.Time) *openRun {
+	c := s.campaigns[key]
+	if c == nil {
+		c = &campaign{server: s, key: key}
+		s.campaigns[key] = c
+	}
+	c.members++
+	s.runs[id] = &openRun{id: id, campaign: c, lastInput: lastInput, armed: newArmedSet()}
+	return s.runs[id]
+}
+
+// discharge undoes enrol, and reports whether the campaign has left with the
+// run. The campaign's successor loads from the store, so the caller must see to
+// it that this one writes no more.
+func (s *Server) discharge(run *openRun) (last bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.runs, run.id)
+	run.campaign.members--
+	if last = run.campaign.members == 0; last {
+		delete(s.campaigns, run.campaign.key)
+	}
+	return last
+}
+
+// openRun returns nil for a run that is finished or unknown.
+func (s *Server) openRun(id string) *openRun {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs[id]
+}
+
+func (s *Server) openRuns() []*openRun {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.runs))
+}
+
+func (s *Server) activeCampaigns() []*campaign {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.campaigns))
+}
