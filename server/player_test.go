@@ -191,7 +191,7 @@ func (p *player) checkAgainstEngine(t *testing.T, engine *nemesis.Campaign, data
 	}
 	want := []any{run.Document(), run.Drain()}
 	document := must(db.Document(id))
-	got := []any{document, nemesis.Records{Steps: must(db.Steps(id, 0)), Windows: must(db.Windows(id, 0))}}
+	got := []any{document, nemesis.Records{Steps: must(db.Steps(id, 0)), Windows: must(db.Windows(id, 0)), Traces: must(db.Traces(id))}}
 	if !reflect.DeepEqual(must(edn.JSON.Marshal(got)), must(edn.JSON.Marshal(want))) {
 		t.Errorf("the store has\n%+v\nwant\n%+v", got, want)
 	}

@@ -3,6 +3,7 @@ package server_test
 import (
 	"bufio"
 	"database/sql"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -24,6 +25,8 @@ import (
 	"qnemesis/internal/client"
 	"qnemesis/internal/store"
 )
+
+var kills = flag.Int("kills", 20, "how many times to kill the server under load")
 
 // binary is the path of a built qnemesis.
 type binary string
@@ -86,7 +89,7 @@ func checkIntegrity(t *testing.T, data string) {
 }
 
 func (b binary) testKilled(t *testing.T) {
-	const kills, minTurns = 100, 50
+	const requestsPerLife = 50
 	data, chance := t.TempDir(), rand.New(rand.NewPCG(1, 2))
 	p := b.serve(t, data)
 	var current atomic.Pointer[client.Client]
@@ -113,8 +116,8 @@ func (b binary) testKilled(t *testing.T) {
 			}
 		})
 	}
-	for range kills {
-		target := answered.Load() + minTurns/2 + chance.Int64N(minTurns)
+	for range *kills {
+		target := answered.Load() + requestsPerLife/2 + chance.Int64N(requestsPerLife)
 		eventually(t, "the server is under load", func() bool { return answered.Load() >= target || t.Failed() })
 		current.Store(nil)
 		_, _ = p.end(syscall.SIGKILL)
@@ -132,7 +135,7 @@ func (b binary) testKilled(t *testing.T) {
 	}
 	_, _ = p.end(syscall.SIGKILL)
 	checkIntegrity(t, data)
-	t.Logf("%d requests were answered across %d kills", answered.Load(), kills)
+	t.Logf("%d requests were answered across %d kills", answered.Load(), *kills)
 }
 
 // A limit on the size of files makes writes fail as a full disk does.

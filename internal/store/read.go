@@ -73,15 +73,22 @@ func (s *Store) Setup(run string) (setup nemesis.Setup, err error) {
 
 // Steps returns a run's steps, from the one numbered first.
 func (s *Store) Steps(run string, first int) ([]nemesis.Step, error) {
-	return records[nemesis.Step](s, "steps", run, first)
+	return records[nemesis.Step](s, "steps"+fromNumber, run, first)
 }
 
 // Windows returns a run's windows, from the one numbered first.
 func (s *Store) Windows(run string, first int) ([]nemesis.Window, error) {
-	return records[nemesis.Window](s, "windows", run, first)
+	return records[nemesis.Window](s, "windows"+fromNumber, run, first)
 }
 
-func records[Record nemesis.Step | nemesis.Window](s *Store, table, run string, first int) (all []Record, err error) {
+// Traces returns a run's traces, in the order that they were saved.
+func (s *Store) Traces(run string) ([]nemesis.Trace, error) {
+	return records[nemesis.Trace](s, "traces WHERE run = ? ORDER BY rowid", run)
+}
+
+const fromNumber = " WHERE run = ? AND number >= ? ORDER BY number"
+
+func records[Record anyRecord](s *Store, from string, args ...any) (all []Record, err error) {
 	err = s.eachRow(func(row *sql.Rows) error {
 		var text sql.RawBytes
 		if err := row.Scan(&text); err != nil {
@@ -91,6 +98,6 @@ func records[Record nemesis.Step | nemesis.Window](s *Store, table, run string, 
 		err := json.Unmarshal(text, &record)
 		all = append(all, record)
 		return err
-	}, "SELECT json FROM "+table+" WHERE run = ? AND number >= ? ORDER BY number", run, first)
+	}, "SELECT json FROM "+from, args...)
 	return all, err
 }

@@ -98,15 +98,24 @@ func saveRecords(tx *sql.Tx, u *Update) error {
 			return err
 		}
 	}
+	for _, trace := range u.Records.Traces {
+		if err := saveRecord(tx, "traces", u.Run, trace.Finding, trace); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-func saveRecord[Record nemesis.Step | nemesis.Window](tx *sql.Tx, table, run string, number int, record Record) error {
+type anyRecord interface {
+	nemesis.Step | nemesis.Window | nemesis.Trace
+}
+
+func saveRecord[Key int | string, Record anyRecord](tx *sql.Tx, table, run string, key Key, record Record) error {
 	text, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec("INSERT OR REPLACE INTO "+table+" (run, number, json) VALUES (?, ?, ?)", run, number, string(text))
+	_, err = tx.Exec("INSERT OR REPLACE INTO "+table+" VALUES (?, ?, ?)", run, key, string(text))
 	return err
 }
 

@@ -29,6 +29,13 @@ CREATE TABLE windows (
     PRIMARY KEY (run, number)
 );
 
+CREATE TABLE traces (
+    run     TEXT NOT NULL REFERENCES runs (id),
+    finding TEXT NOT NULL,
+    json    TEXT NOT NULL,
+    PRIMARY KEY (run, finding)
+);
+
 -- AUTOINCREMENT: a number that pruning frees must not fall behind a checkpoint again.
 CREATE TABLE journal (
     seq    INTEGER PRIMARY KEY AUTOINCREMENT,

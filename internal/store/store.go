@@ -1,6 +1,6 @@
 // Package store keeps runs, and what campaigns have learned, in SQLite.
 //
-// Documents, steps and windows are stored as text, so reading them needs no
+// Documents and records are stored as text, so reading them needs no
 // engine. The journal and checkpoints let a server rebuild its campaigns. A
 // write that has returned survives the death of the process. A Store is safe
 // for concurrent use, and several processes may open the same one.

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/nemesis"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *Store {
+	t.Helper()
+	s, err := Open(dir)
+	check(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// The store of each released schema stays in testdata, and must always open.
+func TestOpensVersion1(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "odd ?#% name")
+	check(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	s := open(t, dir)
+	runs, err := s.Runs()
+	check(t, err)
+	id := runs[0].ID
+	document, documentErr := s.Document(id)
+	setup, setupErr := s.Setup(id)
+	steps, stepsErr := s.Steps(id, 0)
+	windows, windowsErr := s.Windows(id, 1)
+	check(t, errors.Join(documentErr, setupErr, stepsErr, windowsErr))
+	got := fmt.Sprintln(runs[0].Campaign, runs[0].Finished, document.Valid, len(document.Findings), document.Ops,
+		setup.Faults[0].F, len(steps), steps[0].F, windows[0].Number)
+	if want := `"register" (adaptive) true false 1 24 :kill 7 kill 1` + "\n"; got != want {
+		t.Errorf("\n got %swant %s", got, want)
+	}
+}
+
+func TestRefusesANewerStoreByName(t *testing.T) {
+	dir := t.TempDir()
+	_, err := open(t, dir).writer.Exec("PRAGMA user_version = 99")
+	check(t, err)
+	_, err = Open(dir)
+	for _, want := range []string{filepath.Join(dir, databaseFile), "newer", "version 99"} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%v doesn't mention %s", err, want)
+		}
+	}
+}
+
+func TestReadersMakeNoStore(t *testing.T) {
+	if _, err := OpenExisting(t.TempDir()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRivalsMakeOneStore(t *testing.T) {
+	dir := t.TempDir()
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() {
+			s, err := Open(dir)
+			if err == nil {
+				err = errors.Join(s.Save(Update{Run: NewRunID(), Setup: &nemesis.Setup{Name: "a"}}), s.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+	if runs, err := open(t, dir).Runs(); err != nil || len(runs) != 8 || runs[0].Served {
+		t.Errorf("got %+v, %v", runs, err)
+	}
+}
+
+func TestSavesAllOrNothing(t *testing.T) {
+	s := open(t, t.TempDir())
+	if err := s.Save(Update{Run: "r", Document: &nemesis.Document{}}); !errors.Is(err, ErrNoRun) {
+		t.Errorf("without a setup: %v", err)
+	}
+	unprintable := edn.Value{Kind: edn.KindInt, Text: "}"}
+	if s.Save(Update{Run: "r", Setup: &nemesis.Setup{}, Document: &nemesis.Document{Valid: unprintable}}) == nil {
+		t.Error("an unprintable document was saved")
+	}
+	if _, err := s.Setup("r"); !errors.Is(err, ErrNoRun) {
+		t.Errorf("half of an update was saved: %v", err)
+	}
+}
+
+func TestPruning(t *testing.T) {
+	s := open(t, t.TempDir())
+	began := time.Now()
+	journal := func(run string, second int64) {
+		at := began.Add(time.Duration(second) * time.Second)
+		check(t, s.Save(Update{Run: run, At: at, Input: &Input{Kind: Ops, Batch: second}, Found: second == 100}))
+	}
+	expect := func(run string, wantLeft, wantReplayed []int64) {
+		t.Helper()
+		var left, replayed []int64
+		check(t, s.RawInputs(run, func(in Input) error { left = append(left, in.Batch); return nil }))
+		check(t, s.Replay(Campaign{run, nemesis.Adaptive}, func(_ string, in Input) error { replayed = append(replayed, in.Batch); return nil }))
+		if !slices.Equal(left, wantLeft) || !slices.Equal(replayed, wantReplayed) {
+			t.Errorf("%s has %v and replays %v, want %v and %v", run, left, replayed, wantLeft, wantReplayed)
+		}
+	}
+	for _, run := range []string{"a", "b"} {
+		check(t, s.Save(Update{Run: run, Setup: &nemesis.Setup{Name: run}}))
+	}
+	journal("b", 0)
+	for _, second := range []int64{10, 80, 100, 120, 150, 190} {
+		journal("a", second)
+	}
+	check(t, s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, []byte("state")))
+	check(t, s.Prune(began.Add(200*time.Second)))
+	expect("a", []int64{80, 100, 120, 190}, nil)
+	expect("b", []int64{0}, []int64{0})
+
+	// What follows a prune of the newest inputs must still count as after the checkpoint.
+	check(t, s.Prune(began.Add(time.Hour)))
+	journal("a", 300)
+	check(t, s.Prune(began.Add(time.Hour)))
+	expect("a", []int64{80, 100, 120, 300}, []int64{300})
+}
