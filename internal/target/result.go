@@ -23,7 +23,9 @@ type Finding struct {
 	// Time is when the node crashed, or when the key retired and was checked.
 	Time time.Duration `json:"time"`
 	// Node is the node that crashed.
-	Node     string `json:"node,omitempty"`
+	Node string `json:"node,omitempty"`
+	// Summary is one line, which differs between repeats only in its numbers.
+	Summary  string `json:"summary"`
 	Evidence string `json:"evidence"`
 }
 
@@ -92,7 +94,7 @@ func (r Result) Verdict() nemesis.Verdict {
 		verdict.Valid = edn.Keyword("unknown")
 	}
 	if r.Finding != nil {
-		verdict.Evidence = r.Finding.Evidence
+		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Time, r.Finding.Evidence
 	}
 	return verdict
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -56,7 +57,7 @@ func newSchedule(setup nemesis.Setup, interval time.Duration) *schedule {
 
 // advance brings the schedule up to now, and sets its speed from then on.
 func (s *schedule) advance(now time.Duration, speed float64) {
-	s.time += time.Duration(float64(now-s.now) * s.speed)
+	s.time += time.Duration(math.Round(float64(now-s.now) * s.speed))
 	s.now = now
 	if speed > 0 {
 		s.speed = speed
@@ -68,8 +69,7 @@ func (s *schedule) next(offers []nemesis.Offer) (*Action, time.Duration) {
 	for {
 		p := slices.MinFunc(s.packages, func(a, b *nemesisPackage) int { return cmp.Compare(a.due, b.due) })
 		if p.due > s.time {
-			// Rounding must not leave the op a nanosecond short of due.
-			return nil, s.now + time.Duration(float64(p.due-s.time)/s.speed) + time.Microsecond
+			return nil, s.now + time.Duration(math.Ceil(float64(p.due-s.time)/s.speed))
 		}
 		if action := p.op(s.rand, offers); action != nil {
 			p.due = s.time + time.Duration(s.rand.Int64N(int64(2*s.interval)))

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"qnemesis/edn"
@@ -102,9 +103,10 @@ func NewTest(o Options, setup nemesis.Setup, clock Clock, chooser Chooser, clust
 	}
 }
 
-// Crashed records that a node ended by itself.
+// Crashed records that a node ended by itself. The evidence's first line should say why.
 func (t *Test) Crashed(node, evidence string) {
-	t.history.found(Finding{Kind: Crash, Node: node, Evidence: evidence})
+	summary, _, _ := strings.Cut(evidence, "\n")
+	t.history.found(Finding{Kind: Crash, Node: node, Summary: summary, Evidence: evidence})
 }
 
 // Stopped reports whether the run has its finding and was asked to stop there.

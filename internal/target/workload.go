@@ -182,7 +182,8 @@ func (w *Workload) check(r *register) {
 	w.checked++
 	switch linearizable(r.calls, maxCheckerSteps) {
 	case Invalid:
-		w.history.found(Finding{Kind: NotLinearizable, Evidence: describe(r.key, r.calls)})
+		summary := fmt.Sprintf("key %d is not linearizable", r.key)
+		w.history.found(Finding{Kind: NotLinearizable, Summary: summary, Evidence: describe(r.key, r.calls)})
 	case Unknown:
 		w.unknown++
 	case Valid:

@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"encoding/binary"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+const (
+	// A node takes a snapshot every snapshotEntries, and keeps catchUpEntries
+	// before it in memory for followers that are a little behind.
+	snapshotEntries = 60
+	catchUpEntries  = 20
+	// The backend is committed every backendTicks.
+	backendTicks = 16
+	// writebackTicks is how long the kernel leaves a write unsynced.
+	writebackTicks = 4
+)
+
+var snapshotTime = span{15 * time.Millisecond, 40 * time.Millisecond}
+
+// snapshotData is a snapshot's payload.
+type snapshotData struct {
+	Table        table
+	MembersIndex uint64
+}
+
+func encodeSnapshot(t *table, term uint64, m members) *pb.Snapshot {
+	return pb.EnsureSnapshot(&pb.Snapshot{
+		Data:     must(binary.Append(nil, binary.LittleEndian, snapshotData{*t, m.index})),
+		Metadata: &pb.SnapshotMetadata{Index: new(t.Index), Term: &term, ConfState: &pb.ConfState{Voters: m.voters}},
+	})
+}
+
+// load replaces the state machine with a snapshot's.
+func (s *store) load(snapshot *pb.Snapshot) {
+	var data snapshotData
+	must(binary.Decode(snapshot.Data, binary.LittleEndian, &data))
+	s.table, s.applied = data.Table, data.Table.Index
+	s.members = members{voters: snapshot.GetMetadata().GetConfState().GetVoters(), index: data.MembersIndex}
+}
+
+var (
+	createSnapshotStage = &stage{event: createSnapshot}
+	saveOwnStage        = &stage{event: saveSnapshot, takes: snapshotTime, do: (*process).saveOwnSnapshot}
+	compactStage        = &stage{event: compactLog, takes: syncTime, do: (*process).compact}
+	saveReceivedStage   = &stage{event: saveSnapshot, takes: snapshotTime, do: (*process).saveReceivedSnapshot}
+	restoreStage        = &stage{event: restoreSnapshot, takes: snapshotTime, do: (*process).restore}
+	setIndexStage       = &stage{event: saveIndex, takes: writeTime, do: (*process).setBackendIndex}
+	commitBackendStage  = &stage{event: commitBackend, takes: syncTime, do: func(p *process) { p.node.disk.backend = p.table }}
+)
+
+func (p *process) snapshotDue() bool {
+	latest := p.node.disk.snapshot.GetMetadata().GetIndex()
+	return (p.snapshotNeeded || p.applied >= latest+snapshotEntries) && p.applied == p.table.Index
+}
+
+func (p *process) planSnapshot() {
+	p.snapshotNeeded = false
+	if p.makes(compactBeforeSnapshot) {
+		p.plan(createSnapshotStage, syncStage, compactStage, saveOwnStage)
+	} else {
+		p.plan(createSnapshotStage, syncStage, saveOwnStage, compactStage)
+	}
+}
+
+func (p *process) saveOwnSnapshot() {
+	p.node.disk.snapshot = encodeSnapshot(&p.table, must(p.log.Term(p.applied)), p.members)
+	p.log.snapshotName = p.applied
+}
+
+func (p *process) compact() {
+	d := &p.node.disk
+	d.entries = d.entries.after(p.applied)
+	p.log.compact(p.applied - min(p.applied, catchUpEntries))
+}
+
+// planInstall lays out the saving of a Ready that brings a leader's snapshot.
+func (p *process) planInstall() {
+	if p.makes(stateBeforeSnapshot) {
+		p.planSave()
+		p.plan(saveReceivedStage)
+	} else {
+		p.plan(saveReceivedStage)
+		p.planSave()
+	}
+	p.plan(restoreStage)
+}
+
+func (p *process) saveReceivedSnapshot() {
+	p.node.disk.snapshot = p.ready.Snapshot
+	if !p.makes(staleSnapshotName) {
+		p.log.snapshotName = p.ready.Snapshot.GetMetadata().GetIndex()
+	}
+}
+
+func (p *process) restore() {
+	p.load(p.ready.Snapshot)
+	p.lastMemberChange = p.members.index
+	p.noteMemberChanges(p.log.entries)
+}
+
+// planUpkeep lays out the disk work that is due at a tick. The log is synced
+// first, so that the backend is never ahead of the commit index on disk.
+func (p *process) planUpkeep() {
+	if p.ticks%writebackTicks == 0 {
+		p.node.disk.sync()
+	}
+	if p.ticks%backendTicks == 0 && p.table.Index > p.node.disk.backend.Index {
+		p.plan(syncStage, setIndexStage, commitBackendStage)
+	}
+}
+
+// setBackendIndex should only put the index in the transaction that commits next.
+func (p *process) setBackendIndex() {
+	if p.makes(indexApartFromData) {
+		p.node.disk.backend.Index = p.table.Index
+	}
+}
