@@ -102,7 +102,8 @@
 (defn split
   "Splits a nemesis's generator into parts that don't depend on each other. Each
   is a map of :gen and :deaf?, which says that a `mix` kept updates from it.
-  Delays are shared out, so the parts together keep the pace of the whole."
+  Delays are shared out, so the parts together keep the pace of the whole. A
+  `filter` stays whole: on a part that it always rejects, it would never return."
   [g]
   (let [inside (fn [rewrap]
                  (let [parts (split (:gen g))]
@@ -112,7 +113,7 @@
       :Any              (mapcat split (:gens g))
       :Mix              (map #(assoc % :deaf? true) (mapcat split (:gens g)))
       :Synchronize      (split (:gen g))
-      (:Map :Filter)    (inside (fn [wrapped _] wrapped))
+      :Map              (inside (fn [wrapped _] wrapped))
       (:Stagger :Delay) (inside (fn [wrapped n] (update wrapped :dt * n)))
       (cond (nil? g) nil
             (and (= 1 (count steps)) (phases g)) (split (first steps))

@@ -33,7 +33,7 @@
   and when it is :due at the generator's own pace. Or :pending, or nil at the end."
   [{:keys [gen skew since]} {:keys [now] :as world}]
   (loop [gen gen, slept 0, tries max-idle-ops]
-    (let [[op gen'] ((:op world) gen (+ now skew))]
+    (let [[op gen'] ((:op world) gen (+ skew (max now (+ since slept))))]
       (cond (nil? op) nil
             (or (= :pending op) (zero? tries)) :pending
             (shape/idle? op) (recur gen'
@@ -41,7 +41,7 @@
                                     (dec tries))
             :else {:op  (dissoc (into {} op) :index :time :process)
                    :gen gen'
-                   :due (max (+ since slept) (- (:time op) skew))}))))
+                   :due (- (:time op) skew)}))))
 
 (defn- upcoming
   "The ops that a strand would give, one after another."

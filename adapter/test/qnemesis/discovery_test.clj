@@ -54,6 +54,16 @@
   (let [c (discover {:generator (gen/limit 2 (gen/mix [(repeat {:f :a}) (repeat {:f :b})]))})]
     (is (= [false false true] (map chooser/done? (reductions take-offer c [1 2]))))))
 
+(deftest a-filter-holds
+  (is (= #{[:a false]}
+         (offered (discover {:generator (gen/filter #(= :a (:f %))
+                                                    (gen/mix [(repeat {:f :a}) (repeat {:f :b})]))})))))
+
+(deftest skipped-sleeps-count-towards-a-time-limit-within
+  (let [c (discover {:generator [(gen/time-limit 25 (cycle [{:f :a} (gen/sleep 10)])) {:f :heal}]})]
+    (is (= [#{[:a false]} #{[:a false]} #{[:a false]} #{[:heal true]}]
+           (map offered (reductions take-offer c [1 2 3]))))))
+
 (defrecord Members [removable]
   state/State
   (op [_ _] (if removable {:type :info, :f :remove, :value removable} :pending)))

@@ -7,12 +7,18 @@
             [jepsen.db :as db]
             [jepsen.generator :as gen]
             [jepsen.nemesis :as nemesis]
+            [jepsen.nemesis.combined :as combined]
             [jepsen.store :as store]
             [qnemesis.dummy :as dummy]
             [qnemesis.harness :as harness]
             [qnemesis.jepsen :as qnemesis]))
 
-(def ^:private reads (gen/stagger 1/20 (repeat {:f :read})))
+(def ^:private reads (gen/stagger 1/5 (repeat {:f :read})))
+
+(def ^:private custom-package
+  {:generator (gen/stagger 10 (fn [] {:type :info, :f :compact, :value {:node (rand-nth ["n1" "n2"])}}))
+   :nemesis   (nemesis/compose {#{:compact} nemesis/noop})
+   :perf      #{}})
 
 (defn- invocations [test]
   (take-nth 2 (filter #(= :nemesis (:process %)) (:history test))))
@@ -32,7 +38,8 @@
   (qnemesis/wrap-test test (merge harness/options options)))
 
 (deftest a-wrapped-test-runs-decisions-and-then-its-own-healing
-  (let [test (-> (dummy/test-map "wrapped test" 12 reads (dummy/package {}))
+  (let [test (-> (dummy/test-map "wrapped test" 12 reads
+                                 (combined/compose-packages [(dummy/package {}) custom-package]))
                  (assoc :checker (reify checker/Checker (check [_ _ _ _] {:valid? false})))
                  (wrap {:seed 1})
                  run-wrapped!)
