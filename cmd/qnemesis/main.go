@@ -30,6 +30,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		compareCommand(),
 		labCommand(),
 		serveCommand(),
 	)

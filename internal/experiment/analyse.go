@@ -1,0 +1,168 @@
+package experiment
+
+import (
+	"slices"
+
+	"qnemesis/internal/experiment/stats"
+)
+
+type analysis struct {
+	Plan
+	// byArm has each arm's hunts and surveys, in the order of their numbers.
+	byArm map[string][]finished
+	// covered has the coverage of the trials that states were counted in, by their seeds.
+	covered map[int64]coverage
+}
+
+func analyse(plan Plan, all []finished) *Results {
+	a := analysis{Plan: plan, byArm: map[string][]finished{}}
+	results := &Results{
+		Target: plan.Target.String(), Seed: plan.Seed, Size: plan.Hunt, Baseline: plan.Arms[0].Name,
+		Strategies: map[string]*ArmResult{}, FalseAlarms: []TrialResult{},
+	}
+	if slices.ContainsFunc(plan.Arms, Arm.matched) {
+		results.FaultRate = plan.FaultRate
+	}
+	results.Index, a.covered = countStates(filter(all, a.countsStates))
+	for _, f := range all {
+		if f.Purpose == hunt || f.Purpose == survey {
+			a.byArm[f.Arm.Name] = append(a.byArm[f.Arm.Name], f)
+		}
+		row := a.row(f)
+		results.Rows = append(results.Rows, row)
+		if plan.onCorrectSystem(f) {
+			results.CorrectTime += exposureOf(f).time
+			if f.found() {
+				results.FalseAlarms = append(results.FalseAlarms, row)
+			}
+		}
+	}
+	for _, arm := range plan.Arms {
+		results.Order = append(results.Order, arm.Name)
+		results.Strategies[arm.Name] = a.armResult(arm)
+	}
+	results.Conclusions, results.Warnings = results.conclude(), a.warnings(results)
+	return results
+}
+
+// countsStates takes the hunts themselves where there is no correct system to survey.
+func (a *analysis) countsStates(f finished) bool {
+	return f.Purpose == survey || f.Purpose == hunt && !a.Target.switchable()
+}
+
+func (a *analysis) row(f finished) TrialResult {
+	row := TrialResult{
+		Strategy: f.Arm.Name, Purpose: string(f.Purpose), Bug: f.Bug, Trial: f.Number, Seed: f.Seed,
+		Found: f.found(), Seconds: f.counted().Seconds(), Finding: f.Finding,
+		Runs: len(f.Runs), Faults: exposureOf(f).faults, FaultsPerMinute: exposureOf(f).perMinute(),
+	}
+	if covered, ok := a.covered[f.Seed]; ok {
+		row.States, row.Pairs = new(covered.states()), new(covered.pairs)
+	}
+	return row
+}
+
+func (a *analysis) armResult(arm Arm) *ArmResult {
+	own := a.byArm[arm.Name]
+	var baseline []finished
+	if arm.Name != a.Arms[0].Name {
+		baseline = a.byArm[a.Arms[0].Name]
+	}
+	result := &ArmResult{
+		Name: arm.Name, Build: a.Ledger.build(arm), FaultsPerMinute: faultRate(own, baseline),
+		Bugs:   collect(a.Bugs, func(bug Bug) Finds { return a.finds(bug.Name, own, baseline) }),
+		Groups: collect(groupsOf(a.Bugs), func(group string) Finds { return a.finds(group, own, baseline) }),
+	}
+	result.FaultRateRatio = result.FaultsPerMinute.Ratio
+	if overall := result.Overall(); overall != nil {
+		result.BugSpeedup = overall.Ratio
+	}
+	if covered, baseCovered := a.coverages(own), a.coverages(baseline); len(covered) > 0 {
+		result.States = meanCount(covered, baseCovered, coverage.states)
+		result.Pairs = meanCount(covered, baseCovered, func(c coverage) int { return c.pairs })
+		result.StatesRatio, result.PairsRatio = result.States.Ratio, result.Pairs.Ratio
+		result.StatesOverTime = meanCurve(covered)
+	}
+	return result
+}
+
+func (a *analysis) coverages(trials []finished) (coverages []coverage) {
+	for _, f := range trials {
+		if covered, ok := a.covered[f.Seed]; ok {
+			coverages = append(coverages, covered)
+		}
+	}
+	return coverages
+}
+
+func (a *analysis) finds(name string, own, baseline []finished) Finds {
+	bugs := named(a.Bugs, name)
+	hunted := func(f finished) bool {
+		return f.Purpose == hunt && slices.ContainsFunc(bugs, func(b Bug) bool { return b.Name == f.Bug })
+	}
+	own, baseline = filter(own, hunted), filter(baseline, hunted)
+	found, times := filter(own, finished.found), timesByNumber(own)
+	finds := Finds{
+		Name: name, Measure: Measure{Value: stats.GeometricMean(times)}, Found: len(found), Trials: len(own), Bugs: len(bugs),
+		BugsFound:       countDistinct(collect(found, func(f finished) string { return f.Bug })),
+		FaultsPerMinute: exposureOf(own...).perMinute(),
+	}
+	if len(baseline) > 0 && (len(found) > 0 || slices.ContainsFunc(baseline, finished.found)) {
+		baseTimes := timesByNumber(baseline)
+		finds.judge(stats.Ratio(baseTimes, times, stats.GeometricMean), stats.MannWhitney(baseTimes, times))
+	}
+	return finds
+}
+
+// timesByNumber gives each trial number the geometric mean of its times over the bugs.
+// These are independent of each other, even where the trials of one number share a warm-up.
+func timesByNumber(hunts []finished) []float64 {
+	seconds := make([][]float64, hunts[len(hunts)-1].Number)
+	for _, f := range hunts {
+		seconds[f.Number-1] = append(seconds[f.Number-1], f.counted().Seconds())
+	}
+	return collect(seconds, stats.GeometricMean)
+}
+
+func faultRate(own, baseline []finished) Measure {
+	byNumber := func(trials []finished) []exposure {
+		groups := make([][]finished, trials[len(trials)-1].Number)
+		for _, f := range trials {
+			groups[f.Number-1] = append(groups[f.Number-1], f)
+		}
+		return collect(groups, func(group []finished) exposure { return exposureOf(group...) })
+	}
+	exposures := byNumber(own)
+	measure := Measure{Value: pooledRate(exposures)}
+	if len(baseline) > 0 {
+		base := byNumber(baseline)
+		measure.judge(stats.Ratio(exposures, base, pooledRate),
+			stats.MannWhitney(collect(exposures, exposure.perMinute), collect(base, exposure.perMinute)))
+	}
+	return measure
+}
+
+func meanCount(own, baseline []coverage, count func(coverage) int) *Measure {
+	asFloat := func(c coverage) float64 { return float64(count(c)) }
+	counts, base := collect(own, asFloat), collect(baseline, asFloat)
+	measure := &Measure{Value: stats.Mean(counts)}
+	if len(base) > 0 {
+		measure.judge(stats.Ratio(counts, base, stats.Mean), stats.MannWhitney(counts, base))
+	}
+	return measure
+}
+
+func (m *Measure) judge(ratio *stats.Interval, test stats.RankTest) {
+	if ratio != nil {
+		m.Ratio, m.Test = ratio, &test
+		m.Significant = !ratio.Contains(1) && test.P < stats.Alpha && (ratio.Value > 1) == (test.A12 > 0.5)
+	}
+}
+
+func countDistinct[T comparable](items []T) int {
+	seen := map[T]bool{}
+	for _, item := range items {
+		seen[item] = true
+	}
+	return len(seen)
+}

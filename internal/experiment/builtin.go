@@ -1,0 +1,116 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/etcd"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+)
+
+// Builtin is a target that drives the engine in this process. A trial is one run of the whole budget.
+type Builtin struct {
+	// Bugs are those that can be switched on.
+	Bugs      []Bug
+	name      string
+	configure func(options target.Options, bug string) (system, runFunc)
+}
+
+type system interface {
+	Validate() error
+	Setup() nemesis.Setup
+}
+
+type runFunc func(context.Context, target.Chooser) (target.Result, error)
+
+// Sim is the simulated cluster. Each trial sets the configuration's Options and Bug.
+func Sim(base sim.Config) *Builtin {
+	return &Builtin{
+		Bugs: collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{b.Name, string(b.Class), b.HeldOut} }),
+		name: fmt.Sprintf("the simulated cluster (observing %s, %d useless faults, %d noisy kinds of event)",
+			cmp.Or(base.Observe, sim.Functions), base.UselessFaults, base.NoisyKinds),
+		configure: func(options target.Options, bug string) (system, runFunc) {
+			config := base
+			config.Options, config.Bug = options, bug
+			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return sim.Run(ctx, config, c) }
+		},
+	}
+}
+
+// Etcd is real etcd in the lab.
+func Etcd() *Builtin {
+	return &Builtin{
+		Bugs: []Bug{{Name: etcd.StaleReads}},
+		name: "etcd in the lab",
+		configure: func(options target.Options, bug string) (system, runFunc) {
+			config := etcd.Config{Options: options, Bug: bug}
+			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return etcd.Run(ctx, config, c) }
+		},
+	}
+}
+
+func (b *Builtin) String() string { return b.name }
+
+func (b *Builtin) switchable() bool { return true }
+
+func (b *Builtin) check(p Plan) error {
+	config, _ := b.configure(target.Options{Duration: p.Hunt.Duration}, NoBug)
+	return config.Validate()
+}
+
+func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, error) {
+	config, runSystem := b.configure(target.Options{
+		Strategy: t.Arm.Strategy, Seed: t.Seed, Duration: t.Budget, FaultRate: t.FaultRate, StopAtFinding: t.Purpose == hunt,
+	}, t.Bug)
+	campaign, run, err := startRun(t, config.Setup(), learned)
+	if err != nil {
+		return outcome{}, err
+	}
+	result, err := runSystem(ctx, run)
+	if err != nil {
+		return outcome{}, err
+	}
+	if err := run.Finish(result.Verdict()); err != nil {
+		return outcome{}, err
+	}
+	o := outcomeOf(t, result, run)
+	if t.Purpose == warmUp {
+		o.Learned, err = campaign.MarshalBinary()
+	}
+	return o, err
+}
+
+func startRun(t trial, setup nemesis.Setup, learned []byte) (*nemesis.Campaign, *nemesis.Run, error) {
+	campaign, err := nemesis.NewCampaign(t.Arm.Strategy)
+	if err == nil && t.WarmUp != nil {
+		err = campaign.UnmarshalBinary(learned)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	setup.Without = t.Arm.Without
+	run, err := campaign.Start(string(t.Purpose), setup)
+	return campaign, run, err
+}
+
+// outcomeOf lets only the target's checker and crashes find a bug, while on
+// the correct system anything that the engine reports is a false alarm too.
+func outcomeOf(t trial, result target.Result, run *nemesis.Run) outcome {
+	var windows []nemesis.Window
+	if t.Purpose == survey {
+		windows = run.Drain().Windows
+	}
+	doc := run.Document()
+	o := outcome{Runs: []runRecord{recordOf(doc, windows)}}
+	if finding := result.Finding; finding != nil {
+		headline, _, _ := strings.Cut(finding.Evidence, "\n")
+		o.Finding, o.Time = cmp.Or(headline, string(finding.Kind)), finding.Time
+	} else if t.Bug == NoBug && len(doc.Findings) > 0 {
+		o.Finding, o.Time = doc.Findings[0].Signature, doc.Findings[0].Time
+	}
+	return o
+}
