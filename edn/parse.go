@@ -115,18 +115,17 @@ func (s *scanner) collection(kind Kind, depth int) (Value, error) {
 	v := Value{Kind: kind}
 	end := closerOf[s.data[s.pos]]
 	s.pos++
+	base := len(s.items)
 	for {
 		if done, err := s.closes(end, depth); done || err != nil {
+			v.Items, s.items = append(v.Items, s.items[base:]...), s.items[:base]
 			return v, err
 		}
 		item, err := s.value(depth + 1)
 		if err != nil {
 			return v, err
 		}
-		if v.Items == nil {
-			v.Items = make([]Value, 0, 4)
-		}
-		v.Items = append(v.Items, item)
+		s.items = append(s.items, item)
 	}
 }
 

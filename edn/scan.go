@@ -91,6 +91,8 @@ type scanner struct {
 	classes *classes
 	// forms counts the Values built.
 	forms int
+	// items holds those of the open collections, so that each is allocated once.
+	items []Value
 }
 
 func newScanner(data []byte, format Format) scanner {

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -31,7 +33,7 @@ func benchmarkBatches(b *testing.B, route, head, tail string, item func(text []b
 		began := cpuTime()
 		for batch := 0; b.Loop(); batch++ {
 			through := time.Duration(batch+1) * perBatch * gap
-			body = bytes.ReplaceAll([]byte(head), []byte("THROUGH"), fmt.Append(nil, int64(through)))
+			body = append(body[:0], strings.ReplaceAll(head, "THROUGH", fmt.Sprint(int64(through)))...)
 			for i := batch * perBatch; i < (batch+1)*perBatch; i++ {
 				body = item(body, i, time.Duration(i)*gap)
 			}
@@ -65,15 +67,21 @@ func post(b *testing.B, url string, body []byte) {
 	}
 }
 
+// appendInt is cheaper than fmt, which would cost more than the server.
+func appendInt(text []byte, before string, n int) []byte {
+	return strconv.AppendInt(append(text, before...), int64(n), 10)
+}
+
 func BenchmarkOps(b *testing.B) {
 	benchmarkBatches(b, "ops", "", "", func(text []byte, i int, at time.Duration) []byte {
-		return fmt.Appendf(text, "{:index %d, :time %d, :type :%s, :process %d, :f :cas, :value [7 [1 2]]}\n", i, at, [...]string{"invoke", "ok"}[i%2], i/2%10)
+		text = appendInt(appendInt(appendInt(text, "{:index ", i), ", :time ", int(at)), ", :process ", i/2%10)
+		return append(text, [...]string{", :type :invoke, :f :cas, :value [7 [1 2]]}\n", ", :type :ok, :f :cas, :value [7 [1 2]]}\n"}[i%2]...)
 	})
 }
 
 func BenchmarkEvents(b *testing.B) {
 	benchmarkBatches(b, "events", `{:node "n1" :through THROUGH :events [`, "]}", func(text []byte, i int, at time.Duration) []byte {
-		return fmt.Appendf(text, `{:time %d :kind "kind-%d" :send %d}`, at, i%150, i+1)
+		return append(appendInt(appendInt(appendInt(text, "{:time ", int(at)), ` :kind "kind-`, i%150), `" :send `, i+1), '}')
 	})
 }
 

@@ -30,7 +30,7 @@ func decode(raw store.Input) (in *input, err error) {
 	case store.Ops:
 		in.ops, err = edn.ParseOps(in.Body, in.Format)
 	case store.Events:
-		err = in.Format.Unmarshal(in.Body, &in.events)
+		err = decodeEvents(in.Body, in.Format, &in.events)
 	case store.Next:
 		err = in.Format.Unmarshal(in.Body, &in.request)
 	case store.Fired:

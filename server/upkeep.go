@@ -10,7 +10,7 @@ import (
 	"qnemesis/nemesis"
 )
 
-// keepUp expires runs, takes checkpoints and prunes the journal, until the server closes.
+// keepUp expires runs, takes checkpoints, prunes and syncs, until the server closes.
 func (s *Server) keepUp() {
 	ticker := time.NewTicker(min(time.Second, s.config.CheckpointEvery, s.config.ExpireAfter))
 	defer ticker.Stop()
@@ -40,6 +40,9 @@ func (s *Server) tidy() error {
 	}
 	if err := s.store.Prune(time.Now()); err != nil {
 		errs = append(errs, fmt.Errorf("pruning the journal: %w", err))
+	}
+	if err := s.store.Sync(); err != nil {
+		errs = append(errs, fmt.Errorf("syncing the store: %w", err))
 	}
 	return errors.Join(errs...)
 }

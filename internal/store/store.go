@@ -69,7 +69,9 @@ func (s *Store) connect() error {
 		return err
 	}
 	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)"
-	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
+	// The write-ahead log may grow to 64 MiB before a writer has to wait for the disk.
+	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)" +
+		"&_pragma=wal_autocheckpoint(16384)&_pragma=journal_size_limit(67108864)"
 	if s.writer, err = sql.Open("sqlite", source+writing); err != nil {
 		return err
 	}
@@ -121,6 +123,12 @@ func (s *Store) Claim() (err error) {
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return fmt.Errorf("another qnemesis server is using %s: stop it, or give this one another --data folder", s.dir)
 	}
+	return err
+}
+
+// Sync makes what has been written safe from a power cut, while writers carry on.
+func (s *Store) Sync() error {
+	_, err := s.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
 	return err
 }
 

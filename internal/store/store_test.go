@@ -88,6 +88,17 @@ func TestRivalsMakeOneStore(t *testing.T) {
 	}
 }
 
+func TestSyncNeedsNoLogAfterwards(t *testing.T) {
+	dir, copied := t.TempDir(), t.TempDir()
+	s := open(t, dir)
+	check(t, s.Save(Update{Run: "r", Setup: &nemesis.Setup{Name: "a"}}))
+	check(t, s.Sync())
+	database, err := os.ReadFile(filepath.Join(dir, databaseFile))
+	check(t, errors.Join(err, os.WriteFile(filepath.Join(copied, databaseFile), database, 0o600)))
+	_, err = open(t, copied).Setup("r")
+	check(t, err)
+}
+
 func TestSavesAllOrNothing(t *testing.T) {
 	s := open(t, t.TempDir())
 	if err := s.Save(Update{Run: "r", Document: &nemesis.Document{}}); !errors.Is(err, ErrNoRun) {
