@@ -37,6 +37,8 @@ const (
 	idleWait = 100 * time.Millisecond
 	// finalRounds bounds the attempts at healing what only offers can heal.
 	finalRounds = 10
+	// electionWait lets a healed cluster find the leader that offers depend on.
+	electionWait = 3 * time.Second
 )
 
 // Driver is the logic of the one nemesis thread. It is not safe for concurrent use.
@@ -51,6 +53,7 @@ type Driver struct {
 	triggers []nemesis.Trigger
 	// undone and rejoined count the ops of the final healing.
 	undone, rejoined int
+	rejoinAt         time.Duration
 }
 
 func newDriver(h *history, o Options, setup nemesis.Setup, chooser Chooser, cluster Cluster) *Driver {
@@ -74,7 +77,7 @@ func (d *Driver) Next() (Turn, error) {
 	offers := d.cluster.Offers()
 	if now >= d.end {
 		d.triggers = nil
-		return d.invoke(d.finalAction(offers), now)
+		return d.finalTurn(now, offers)
 	}
 	decision, err := d.chooser.Next(nemesis.Request{Time: now, Offers: offers})
 	if err != nil {
@@ -107,27 +110,28 @@ func (d *Driver) choose(decision nemesis.Decision, now time.Duration, offers []n
 	}
 }
 
-// finalAction is Jepsen's final generator: every undo, then the healing offers.
-func (d *Driver) finalAction(offers []nemesis.Offer) *Action {
+// finalTurn is Jepsen's final generator: every undo, then the healing offers.
+func (d *Driver) finalTurn(now time.Duration, offers []nemesis.Offer) (Turn, error) {
 	for d.undone < len(d.setup.Faults) {
 		undo := d.setup.Faults[d.undone].Undo
 		d.undone++
 		if undo != nil {
-			return &Action{F: undo.F.Name(), Value: undo.Value}
+			return d.invoke(&Action{F: undo.F.Name(), Value: undo.Value}, now)
 		}
+	}
+	d.rejoinAt = cmp.Or(d.rejoinAt, now+electionWait)
+	if len(d.setup.Healing) > 0 && now < d.rejoinAt {
+		return Turn{Wake: d.rejoinAt}, nil
 	}
 	i := slices.IndexFunc(offers, func(o nemesis.Offer) bool { return o.Heals })
 	if i < 0 || d.rejoined == finalRounds {
-		return nil
+		return Turn{Done: true}, nil
 	}
 	d.rejoined++
-	return &Action{F: offers[i].F.Name(), Value: offers[i].Value}
+	return d.invoke(&Action{F: offers[i].F.Name(), Value: offers[i].Value}, now)
 }
 
 func (d *Driver) invoke(a *Action, now time.Duration) (Turn, error) {
-	if a == nil {
-		return Turn{Done: true}, nil
-	}
 	if err := d.resolve(a, now); err != nil {
 		return Turn{}, fmt.Errorf("nemesis op :%s: %w", a.F, err)
 	}

@@ -87,6 +87,17 @@ func (r *Result) judge() {
 	}
 }
 
+// CutShort records the error, if any, that ended the run early. Such a run is never valid.
+func (r *Result) CutShort(err error) {
+	if err == nil {
+		return
+	}
+	r.Warnings = append(r.Warnings, "the run ended early: "+err.Error())
+	if r.Validity != Invalid {
+		r.Validity = Unknown
+	}
+}
+
 // Verdict is the result as the engine takes it.
 func (r Result) Verdict() nemesis.Verdict {
 	verdict := nemesis.Verdict{Valid: edn.Bool(r.Validity == Valid), Warnings: r.Warnings}

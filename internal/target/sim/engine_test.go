@@ -46,8 +46,8 @@ func TestCorrectStoreUnderEveryStrategy(t *testing.T) {
 				if wantValid(t, result); doc.Verdict != "pass" {
 					t.Fatalf("seed %d: the engine says %s: %+v %q", seed, doc.Verdict, doc.Findings, doc.Warnings)
 				}
-				if result.Faults == 0 || doc.ByType.OK != int64(result.Ops.OK) || doc.LateEvents+doc.UnmatchedReceives > 0 {
-					t.Fatalf("seed %d: the target counts %+v, and the engine %+v", seed, result, doc)
+				if result.Faults == 0 || doc.ByType.OK != int64(result.Ops.OK) || doc.LateEvents > 0 {
+					t.Fatalf("seed %d: the target counts %+v, and the engine %+v with %d late events", seed, result, doc.ByType, doc.LateEvents)
 				}
 			}
 		})

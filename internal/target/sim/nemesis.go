@@ -133,10 +133,13 @@ func (c *cluster) Primaries() []string {
 	return names
 }
 
-// Offers are the return of any node that is out and, while there is a leader to
-// ask and members to spare, the removal of any other.
+// Offers are, while there is a leader to ask, the return of any node that is out
+// and the removal of any member that can be spared.
 func (c *cluster) Offers() []nemesis.Offer {
-	removable := len(c.members.voters) > minMembers && len(c.Primaries()) > 0
+	if len(c.Primaries()) == 0 {
+		return nil
+	}
+	removable := len(c.members.voters) > minMembers
 	offers := make([]nemesis.Offer, 0, nodeCount)
 	for _, n := range c.nodes {
 		if !c.members.has(n.id()) {

@@ -1,0 +1,239 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"qnemesis/internal/api"
+	"qnemesis/internal/client"
+	"qnemesis/internal/store"
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/etcd"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+	"qnemesis/server"
+)
+
+type runOptions struct {
+	runSpec
+	data, server, campaign string
+	json                   bool
+}
+
+// runOutcome is the run's document, and what only the target knows.
+type runOutcome struct {
+	nemesis.Document
+	Target  string        `json:"target"`
+	Bug     string        `json:"bug"`
+	History string        `json:"history"`
+	Result  target.Result `json:"result"`
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run one test on a built-in target, without Jepsen",
+		Long: `Run one test on a built-in target, and store it with its history.edn.
+
+sim is a simulated Raft store in virtual time, and needs nothing installed. etcd is
+real etcd in the lab, and needs root. The exit status is 1 if there was a finding.
+
+` + bugList(),
+		Example: `  qnemesis run --bug unconfirmed-read --seed 1
+  qnemesis run --strategy jepsen --duration 1h --json
+  sudo qnemesis run --target etcd --bug stale-reads`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.execute(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Target, "target", "sim", "sim or etcd")
+	flags.StringVar((*string)(&o.Strategy), "strategy", string(nemesis.Adaptive), fmt.Sprint("one of ", nemesis.Strategies()))
+	flags.StringVar(&o.Bug, "bug", sim.NoBug, "the bug to switch on")
+	flags.Int64Var(&o.Seed, "seed", 1, "the seed; on sim, the same seed gives the same run")
+	flags.DurationVar(&o.Duration, "duration", 0, "how long to inject faults (default 10m on sim, 1m on etcd)")
+	flags.DurationVar(&o.Interval, "interval", target.DefaultInterval, "the interval of Jepsen's own schedule")
+	flags.Float64Var(&o.FaultRate, "fault-rate", 0, "the faults per minute that random and jepsen-matched keep to")
+	flags.BoolVar(&o.KeepGoing, "keep-going", false, "carry on after the first finding")
+	flags.StringVar((*string)(&o.Observe), "observe", "", "sim: what the agent sees: functions (the default), logs or none")
+	flags.IntVar(&o.UselessFaults, "useless-faults", 0, "sim: how many faults that do nothing to add to the catalogue")
+	flags.IntVar(&o.NoisyKinds, "noisy-kinds", 0, "sim: how many kinds of random event to add")
+	flags.IntVar(&o.Nodes, "nodes", 0, "etcd: the size of the cluster (default 5)")
+	flags.StringVar(&o.campaign, "campaign", "", "share learning with earlier runs of this name (default: start afresh)")
+	flags.StringVar(&o.server, "server", "", "the address of a running server to use instead of a private one")
+	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store the run in")
+	flags.BoolVar(&o.json, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func bugList() string {
+	var out strings.Builder
+	out.WriteString("Bugs of sim:\n")
+	for _, bug := range sim.Bugs() {
+		fmt.Fprintf(&out, "  %-24s %s\n", bug.Name, bug.Summary)
+	}
+	fmt.Fprintf(&out, "Bugs of etcd:\n  %-24s clients ask for serializable reads", etcd.StaleReads)
+	return out.String()
+}
+
+func (o runOptions) execute(cmd *cobra.Command) (err error) {
+	if !cmd.Flags().Changed("duration") {
+		o.Duration = defaultDurations[o.Target]
+	}
+	builtIn, err := o.builtIn()
+	if err != nil {
+		return err
+	}
+	// What a campaign has learned changes its runs, so by default each has its own.
+	builtIn.setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
+	address, token := o.server, strings.TrimSpace(os.Getenv(api.TokenVariable))
+	if address == "" {
+		var stop func() error
+		if address, stop, err = startPrivateServer(o.data, cmd.ErrOrStderr()); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(stop(), err) }()
+	}
+	connection := client.New(address, token)
+	defer connection.Close()
+	outcome, err := o.perform(cmd, builtIn, connection)
+	if outcome.Result.Elapsed > 0 && outcome.Run != "" {
+		err = errors.Join(err, o.print(cmd.OutOrStdout(), outcome))
+	}
+	if err == nil && len(outcome.Findings) > 0 {
+		return exitFinding
+	}
+	return err
+}
+
+// startPrivateServer serves the data folder on a free loopback port, until stop.
+func startPrivateServer(data string, logTo io.Writer) (address string, stop func() error, err error) {
+	log := logrus.New()
+	log.Out, log.Level = logTo, logrus.ErrorLevel
+	handler, err := server.New(server.Config{Data: data, Log: log})
+	if err != nil {
+		return "", nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, errors.Join(err, handler.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- serveUntilDone(ctx, listener, handler) }()
+	return listener.Addr().String(), func() error {
+		cancel()
+		return errors.Join(<-stopped, handler.Close())
+	}, nil
+}
+
+// perform runs the test. One that fails or is interrupted is still closed, and is never a pass.
+func (o runOptions) perform(cmd *cobra.Command, builtIn builtInTarget, connection *client.Client) (runOutcome, error) {
+	ctx := cmd.Context()
+	run, err := connection.Start(ctx, builtIn.setup)
+	if err != nil {
+		return runOutcome{}, err
+	}
+	outcome := runOutcome{Target: o.Target, Bug: o.Bug}
+	history, err := o.createFiles(run.ID)
+	if err == nil {
+		outcome.History = history.Name()
+		bar := newRunProgress(cmd.ErrOrStderr(), o.Duration)
+		chooser := progressChooser{target.Remote(ctx, run), bar}
+		outcome.Result, err = builtIn.run(ctx, chooser, history, filepath.Dir(outcome.History))
+		err = errors.Join(err, history.Close())
+		_ = bar.Clear()
+	}
+	if ctx.Err() != nil {
+		err = errors.New("the run was interrupted")
+	}
+	outcome.Result.CutShort(err)
+	verdict := outcome.Result.Verdict()
+	if outcome.History != "" {
+		verdict.Store = filepath.Dir(outcome.History)
+	}
+	var finishErr error
+	outcome.Document, finishErr = run.Finish(context.WithoutCancel(ctx), verdict)
+	return outcome, cmp.Or(err, finishErr)
+}
+
+// createFiles makes the run's folder, saves its spec there, and opens its history.
+func (o runOptions) createFiles(run string) (*os.File, error) {
+	folder, err := filepath.Abs(filepath.Join(o.data, "runs", filepath.Base(run)))
+	if err != nil {
+		return nil, err
+	}
+	spec, err := json.MarshalIndent(o.runSpec, "", "  ")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(folder, "run.json"), append(spec, '\n'), 0o640); err != nil {
+		return nil, err
+	}
+	return os.Create(filepath.Join(folder, "history.edn"))
+}
+
+// newRunProgress counts the run's seconds, on a terminal only.
+func newRunProgress(out io.Writer, duration time.Duration) *progressbar.ProgressBar {
+	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		out = io.Discard
+	}
+	return progressbar.NewOptions64(int64(duration.Seconds())+1, progressbar.OptionSetWriter(out), progressbar.OptionThrottle(time.Second/5))
+}
+
+type progressChooser struct {
+	target.Chooser
+	bar *progressbar.ProgressBar
+}
+
+func (p progressChooser) Next(request nemesis.Request) (nemesis.Decision, error) {
+	_ = p.bar.Set64(int64(request.Time.Seconds())) // a broken terminal must not end the run
+	return p.Chooser.Next(request)
+}
+
+func (o runOptions) print(out io.Writer, r runOutcome) error {
+	if o.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r)
+	}
+	var text strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-8s %s\n", label, fmt.Sprintf(format, args...))
+	}
+	ops := r.Result.Ops
+	line("run", "%s: %s with bug %s, strategy %s, seed %d", r.Run, r.Target, r.Bug, r.Strategy, r.Seed)
+	line("verdict", "%s, after %v", r.Verdict, r.Result.Elapsed.Round(time.Second))
+	line("ops", "%d ok, %d failed, %d indeterminate; %d keys checked", ops.OK, ops.Fail, ops.Info, r.Result.Keys)
+	line("faults", "%d (%.1f a minute), %d of them triggered", r.Faults, r.FaultsPerMinute, r.Strikes)
+	line("states", "%d, from %d kinds of event", r.States, r.EventKinds)
+	line("history", "%s", r.History)
+	for _, warning := range r.Warnings {
+		line("warning", "%s", warning)
+	}
+	for _, f := range r.Findings {
+		line("finding", "%s at %v: %s", f.ID, f.Time.Round(time.Millisecond), f.Summary)
+		if f.Evidence != f.Summary && f.Evidence != "" {
+			fmt.Fprintf(&text, "\n%s\n", f.Evidence)
+		}
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}

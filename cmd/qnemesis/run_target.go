@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/etcd"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+)
+
+// runSpec is all that defines a run on a built-in target. It is saved beside the history.
+type runSpec struct {
+	Target        string           `json:"target"`
+	Bug           string           `json:"bug"`
+	Strategy      nemesis.Strategy `json:"strategy"`
+	Seed          int64            `json:"seed"`
+	Duration      time.Duration    `json:"duration"`
+	Interval      time.Duration    `json:"interval"`
+	FaultRate     float64          `json:"fault-rate"`
+	KeepGoing     bool             `json:"keep-going"`
+	Observe       sim.Observation  `json:"observe,omitempty"`
+	UselessFaults int              `json:"useless-faults,omitempty"`
+	NoisyKinds    int              `json:"noisy-kinds,omitempty"`
+	Nodes         int              `json:"nodes,omitempty"`
+}
+
+// builtInTarget is a target that is ready to run, and keeps any files of its own in folder.
+type builtInTarget struct {
+	setup nemesis.Setup
+	run   func(ctx context.Context, chooser target.Chooser, history io.Writer, folder string) (target.Result, error)
+}
+
+var defaultDurations = map[string]time.Duration{"sim": 10 * time.Minute, "etcd": time.Minute}
+
+func (s runSpec) builtIn() (builtInTarget, error) {
+	if _, err := nemesis.NewCampaign(s.Strategy); err != nil {
+		return builtInTarget{}, err
+	}
+	options := target.Options{
+		Strategy: s.Strategy, Seed: s.Seed, Duration: s.Duration, Interval: s.Interval,
+		FaultRate: s.FaultRate, StopAtFinding: !s.KeepGoing,
+	}
+	switch s.Target {
+	case "sim":
+		return s.sim(options)
+	case "etcd":
+		return s.etcd(options)
+	}
+	return builtInTarget{}, fmt.Errorf("there is no target %q: choose sim or etcd", s.Target)
+}
+
+func (s runSpec) sim(options target.Options) (builtInTarget, error) {
+	if s.Nodes != 0 {
+		return builtInTarget{}, errors.New("--nodes is for --target etcd: the simulated cluster has five")
+	}
+	config := sim.Config{Options: options, Bug: s.Bug, Observe: s.Observe, UselessFaults: s.UselessFaults, NoisyKinds: s.NoisyKinds}
+	run := func(ctx context.Context, chooser target.Chooser, history io.Writer, _ string) (target.Result, error) {
+		config.History = history
+		return sim.Run(ctx, config, chooser)
+	}
+	return builtInTarget{config.Setup(), run}, config.Validate()
+}
+
+func (s runSpec) etcd(options target.Options) (builtInTarget, error) {
+	if cmp.Or(s.Observe, sim.None) != sim.None || s.UselessFaults != 0 || s.NoisyKinds != 0 {
+		return builtInTarget{}, errors.New("--observe, --useless-faults and --noisy-kinds are for --target sim")
+	}
+	config := etcd.Config{Options: options, Bug: s.Bug, Nodes: s.Nodes}
+	if err := config.Validate(); err != nil {
+		return builtInTarget{}, err
+	}
+	run := func(ctx context.Context, chooser target.Chooser, history io.Writer, folder string) (target.Result, error) {
+		config.History, config.LogDir = history, folder
+		return etcd.Run(ctx, config, chooser)
+	}
+	return builtInTarget{config.Setup(), run}, nil
+}
