@@ -38,6 +38,7 @@ func (s *Server) router() http.Handler {
 	router.Post("/v1/runs/{run}/finish", s.answer(http.StatusOK, s.finish))
 	router.Get("/v1/runs/{run}/clock", s.answer(http.StatusOK, s.clock))
 	router.Get("/v1/runs/{run}/triggers", s.answer(http.StatusOK, s.triggers))
+	s.routePages(router)
 	return router
 }
 

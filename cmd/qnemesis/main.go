@@ -33,6 +33,7 @@ func rootCommand() *cobra.Command {
 		compareCommand(),
 		labCommand(),
 		runCommand(),
+		reportCommand(),
 		serveCommand(),
 	)
 	return root

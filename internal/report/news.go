@@ -1,0 +1,156 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+// Cursor is how far a reader has come in a run's records. The zero value is the start.
+type Cursor struct {
+	Steps   int64 `json:"steps"`
+	Windows int64 `json:"windows"`
+	Traces  int64 `json:"traces"`
+}
+
+// Update is a run's document, and its records from a Cursor on. Outside the
+// document, times are in milliseconds, which keeps a long run small.
+type Update struct {
+	Document json.RawMessage `json:"document"`
+	Started  time.Time       `json:"started"`
+	// Seed is a string because JavaScript would round the number.
+	Seed         int64   `json:"seed,string"`
+	Faults       []fault `json:"faults"`
+	WindowLength int64   `json:"window-length"`
+	Steps        []step  `json:"steps"`
+	// A window is its end, its state, and then each node's ok, fail and info.
+	Windows [][]int64 `json:"windows"`
+	Traces  []trace   `json:"traces"`
+	Next    Cursor    `json:"next"`
+}
+
+type fault struct {
+	F    string `json:"f"`
+	Undo string `json:"undo,omitempty"`
+}
+
+type step struct {
+	Number    int      `json:"number"`
+	Start     int64    `json:"start"`
+	Completed int64    `json:"completed"`
+	F         string   `json:"f,omitempty"`
+	Value     string   `json:"value,omitempty"`
+	Result    string   `json:"result,omitempty"`
+	Nodes     []string `json:"nodes,omitempty"`
+	Heals     bool     `json:"heals,omitempty"`
+	Failed    bool     `json:"failed,omitempty"`
+	Trigger   bool     `json:"trigger,omitempty"`
+	Why       string   `json:"why"`
+	Reward    float64  `json:"reward,omitempty"`
+}
+
+type trace struct {
+	Finding string   `json:"finding"`
+	Nodes   []string `json:"nodes"`
+	Kinds   []string `json:"kinds"`
+	// An event is its time in microseconds, its node, its kind, and the messages that it sends and receives.
+	Events [][5]int64 `json:"events"`
+	ShiViz string     `json:"shiviz"`
+}
+
+// News reads what a run has stored since from. If the document says that the
+// run has finished, no record is still to come.
+func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
+	document, documentErr := db.DocumentText(run.ID, edn.JSON)
+	setup, setupErr := db.Setup(run.ID)
+	steps, stepsErr := db.Steps(run.ID, int(from.Steps))
+	windows, windowsErr := db.Windows(run.ID, int(from.Windows))
+	traces, nextTrace, tracesErr := db.TracesFrom(run.ID, from.Traces)
+	if err := errors.Join(documentErr, setupErr, stepsErr, windowsErr, tracesErr); err != nil {
+		return Update{}, fmt.Errorf("reading run %s: %w", run.ID, err)
+	}
+	if string(document) == "{}" {
+		return Update{}, fmt.Errorf("%w: run %s has stored no results yet", ErrNothing, run.ID)
+	}
+	next := Cursor{from.Steps, from.Windows, nextTrace}
+	if len(steps) > 0 {
+		next.Steps = int64(steps[len(steps)-1].Number) + 1
+	}
+	if len(windows) > 0 {
+		next.Windows = int64(windows[len(windows)-1].Number) + 1
+	}
+	return Update{
+		Document: document, Started: run.Started, Seed: setup.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
+		Faults: mapped(setup.Faults, compactFault), Steps: mapped(steps, compactStep), Windows: mapped(windows, compactWindow),
+		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, setup.Nodes) }),
+	}, nil
+}
+
+// mapped never returns nil, which JSON would write as null.
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func compactFault(f nemesis.Fault) fault {
+	if f.Undo == nil {
+		return fault{F: f.F.Name()}
+	}
+	return fault{F: f.F.Name(), Undo: f.Undo.F.Name()}
+}
+
+func compactStep(s nemesis.Step) step {
+	compact := step{
+		Number: s.Number, Start: s.Start.Milliseconds(), Completed: s.Completed.Milliseconds(), F: s.F, Value: s.Value, Nodes: s.Nodes,
+		Heals: s.Heals, Failed: s.Failed, Trigger: s.Trigger != nil, Why: s.Why, Reward: math.Round(s.Reward*100) / 100,
+	}
+	// Most results only repeat the value or the nodes.
+	if s.Result != s.Value && (s.Failed || !s.Heals && (len(s.Nodes) == 0 || s.Value == "nil")) {
+		compact.Result = s.Result
+	}
+	return compact
+}
+
+func compactWindow(w nemesis.Window) []int64 {
+	numbers := []int64{w.End.Milliseconds(), int64(w.State)}
+	for _, node := range w.Clients {
+		numbers = append(numbers, node.OK, node.Fail, node.Info)
+	}
+	return numbers
+}
+
+func compactTrace(t nemesis.Trace, nodes []string) trace {
+	compact := trace{Finding: t.Finding, Nodes: slices.Clone(nodes), Kinds: []string{}, ShiViz: shiVizLog([]nemesis.Trace{t})}
+	compact.Events = mapped(t.Events, func(e nemesis.TraceEvent) [5]int64 {
+		node, kind := intern(&compact.Nodes, e.Node), intern(&compact.Kinds, e.Kind)
+		return [5]int64{e.Time.Microseconds(), int64(node), int64(kind), int64(e.Send), int64(e.Recv)}
+	})
+	return compact
+}
+
+// intern returns a name's position, adding the name if it is new.
+func intern(names *[]string, name string) int {
+	if i := slices.Index(*names, name); i >= 0 {
+		return i
+	}
+	*names = append(*names, name)
+	return len(*names) - 1
+}
+
+// Finished reports whether this is the run's last update.
+func (u Update) Finished() bool {
+	var document struct {
+		Finished bool `json:"finished?"`
+	}
+	return json.Unmarshal(u.Document, &document) == nil && document.Finished
+}

@@ -1,0 +1,120 @@
+// Run gathers one run's updates. A report has one update; the live page gets many.
+class Run {
+  steps = [];
+  windows = [];
+  spans = [];
+  traces = new Map();
+  hues = new Map();
+  #states = new Set();
+  #open = [];
+
+  add(update) {
+    this.document = update.document;
+    this.started = update.started;
+    this.seed = update.seed;
+    this.next = update.next;
+    this.windowLength = update["window-length"];
+    this.undo = new Map(update.faults.map((fault) => [fault.f, fault.undo]));
+    for (const f of this.undo.keys()) this.hue(f);
+    for (const step of update.steps) this.#addStep(step);
+    for (const [end, state, ...clients] of update.windows) {
+      this.windows.push({ end, state, clients, seen: this.#states.add(state).size });
+    }
+    for (const trace of update.traces) this.traces.set(trace.finding, trace);
+  }
+
+  get duration() { return Math.max(millis(this.document.duration), this.windows.at(-1)?.end ?? 0, 1000); }
+
+  // hue numbers the kinds of fault; the last number is shared by all that are left.
+  hue(f) {
+    if (!this.hues.has(f)) this.hues.set(f, Math.min(this.hues.size, 5));
+    return this.hues.get(f);
+  }
+
+  // A span is a fault on one node, or on none that is known, until the op that undoes it.
+  #addStep(step) {
+    this.steps.push(step);
+    if (!step.f) return;
+    if (step.heals) {
+      if (step.failed) return;
+      // An undo that names nodes heals only those.
+      const named = this.document.nodes.filter((node) => step.value?.includes(JSON.stringify(node)));
+      const ended = (span) => this.undo.get(span.step.f) === step.f && (!named.length || !span.node || named.includes(span.node));
+      for (const span of this.#open.filter(ended)) span.to = step.completed;
+      this.#open = this.#open.filter((span) => !ended(span));
+      return;
+    }
+    const lasts = this.undo.get(step.f) && !step.failed;
+    for (const node of step.nodes ?? [undefined]) {
+      const span = { step, node, hue: this.hue(step.f), from: step.start, to: lasts ? Infinity : step.completed };
+      this.spans.push(span);
+      if (lasts) this.#open.push(span);
+    }
+  }
+}
+
+// A source has overview(show, signal) and follow(id, show, signal). Each calls
+// show with what it has, and again with any news, until the signal aborts.
+
+function savedSource(saved) {
+  return {
+    start: saved.start,
+    overview: async (show) => show(saved.overview),
+    async follow(id, show, signal) {
+      if (!Object.hasOwn(saved.runs, id)) throw new Error(`This report has no run ${id}.`);
+      const bytes = Uint8Array.from(atob(saved.runs[id]), (c) => c.charCodeAt(0));
+      const run = new Run();
+      run.add(await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json());
+      if (!signal.aborted) show(run);
+    },
+  };
+}
+
+const retryAfter = 2000;
+
+function liveSource(setStatus) {
+  // An address typed with credentials would otherwise pass them on, which fetch refuses.
+  const route = (path) => location.origin + location.pathname.replace(/[^/]*$/, "") + path;
+  const pause = () => new Promise((resolve) => setTimeout(resolve, retryAfter));
+
+  // get returns nothing when the server is away, and throws when it refuses.
+  async function get(url, signal) {
+    const reply = await fetch(url, { signal, headers: { Accept: "application/json" } }).catch(() => null);
+    const body = await reply?.json().catch(() => null);
+    if (signal.aborted) return null;
+    if (reply?.status >= 400 && reply.status < 500) throw new Error(body?.error ?? reply.statusText);
+    setStatus(reply?.ok && body ? "live" : "no answer from the server; trying again");
+    return reply?.ok ? body : null;
+  }
+
+  function listen(url, take, signal) {
+    const socket = new WebSocket(url.replace(/^http/, "ws"));
+    socket.onmessage = (message) => { setStatus("live"); take(JSON.parse(message.data)); };
+    signal.onabort = () => socket.close();
+    return new Promise((resolve) => { socket.onclose = resolve; });
+  }
+
+  return {
+    route,
+    async overview(show, signal) {
+      for (; !signal.aborted; await pause()) {
+        const campaigns = await get(route("v1/overview"), signal);
+        if (campaigns) show(campaigns);
+      }
+    },
+    async follow(id, show, signal) {
+      const run = new Run();
+      const url = () => route(`v1/runs/${encodeURIComponent(id)}/live?${new URLSearchParams(run.next)}`);
+      const take = (update) => { run.add(update); show(run); };
+      const wanted = () => !signal.aborted && !run.document?.["finished?"];
+      while (wanted()) {
+        await listen(url(), take, signal);
+        // A plain request says why the socket closed, and gets through proxies that pass none.
+        const update = wanted() && await get(url(), signal);
+        if (update) take(update);
+        if (wanted()) await pause();
+      }
+      if (!signal.aborted) setStatus("");
+    },
+  };
+}

@@ -1,0 +1,127 @@
+// Each panel is a function of stored results.
+
+const stepsPerPage = 15, sightingsShown = 5;
+// An agent is silent when it is this many milliseconds behind the run.
+const silentAfter = 5000;
+
+function headline(run, source) {
+  const doc = run.document, checker = doc["valid?"];
+  return [
+    html("div", { class: "row" }, html("h1", {}, doc.name), verdictBadge(doc.verdict)),
+    note(present([doc.strategy, `seed ${run.seed}`, `started ${date(run.started)}`, checker !== null && `the checker said :valid? ${checker}`]).join(" · "),
+      source.route && [" · ", html("a", { href: source.route(`v1/runs/${encodeURIComponent(doc.run)}/report`), download: `${doc.run}.html` }, "save the report")],
+      run.traces.has("") && [" · ", link({ run: doc.run, view: "end" }, "Lamport diagram of the end")]),
+    storeFolder(doc),
+    doc.warnings.map((warning) => html("p", { class: "warning" }, "Warning: ", warning)),
+  ];
+}
+
+const storeFolder = (doc) => doc.store && note("Store folder: ", html("code", {}, doc.store));
+
+function figures(doc) {
+  const figure = (name, value, detail) => html("div", {}, html("dt", {}, name), html("dd", {}, value, html("small", {}, detail)));
+  const types = doc["by-type"];
+  return html("section", {}, html("dl", { class: "figures" },
+    figure("Duration", clock(millis(doc.duration)), plural(doc.steps, "step")),
+    figure("Client ops that succeeded", count(types.ok), `of ${count(types.invoke)}; ${count(types.fail)} failed`),
+    figure("Faults", count(doc.faults), `${doc["faults-per-minute"].toFixed(1)} a minute`),
+    figure("Faults at a trigger", count(doc.strikes), `${plural(doc.struck?.length ?? 0, "pair")} covered in all`),
+    figure("States", count(doc.states), `${count(doc["new-states"])} new to the campaign`),
+    figure("Node events", count(doc.events), `${plural(doc["event-kinds"], "kind")}, counting ops`)));
+}
+
+function findingsPanel(doc) {
+  if (doc.findings.length === 0) return null;
+  return section("Findings", table(["Finding", "Kind", "Found at", "Node", "Times"], doc.findings.map((f) => [
+    link({ run: doc.run, finding: f.id }, shorten(f.summary, 200) || f.id, "wraps"), html("span", { class: "bad" }, f.kind),
+    clock(millis(f.time), 1), f.node, count(f.count)])));
+}
+
+function opOf(run, step) {
+  if (!step.f) return dim("nothing");
+  const value = [step.value, step.result].filter((text) => text && text !== "nil").join(" → ");
+  return [html("span", { class: step.heals ? "good" : `key hue${run.hue(step.f)}` }, step.f), " ",
+    step.failed && html("span", { class: "bad" }, "failed "), html("code", { title: value }, shorten(value, 400))];
+}
+
+const isFault = (step) => step.f && !step.heals;
+
+function lastFault(run) {
+  const step = run.steps.findLast(isFault);
+  return step && section("Why the last fault was chosen", html("p", {}, dim(clock(step.start, 1)), " ", opOf(run, step)), html("p", {}, step.why));
+}
+
+const together = (content) => html("span", { class: "together" }, content);
+const stepsTable = (run, steps) => table(["Step", "Time", "Op", "Nodes", "Why", "Reward"], steps.map((step) => [
+  step.number, clock(step.start, 3), together(opOf(run, step)), together(step.nodes?.join(" ")), step.why, step.reward?.toFixed(2)]));
+
+// StepList pages through the steps that the chart has in view, newest first.
+class StepList {
+  element = html("section");
+  // before is the number that the page's steps are below; Infinity follows the newest.
+  before = Infinity;
+
+  constructor(run, view) { Object.assign(this, { run, view }); }
+
+  turnTo(before) {
+    this.before = before;
+    this.draw();
+  }
+
+  draw() {
+    const [from, to] = this.view();
+    this.steps = this.run.steps.filter((step) => step.completed >= from && step.start <= to);
+    this.end = this.steps.findLastIndex((step) => step.number < this.before) + 1;
+    const start = Math.max(this.end - stepsPerPage, 0);
+    const turn = (pages) => {
+      const end = this.end + pages * stepsPerPage;
+      if (end > 0) this.turnTo(this.steps[end]?.number ?? Infinity);
+    };
+    patch(this.element, html("div", { class: "row tools" }, html("h2", {}, "Steps in view"),
+      dim(this.steps.length ? `${count(start + 1)} to ${count(this.end)} of ${count(this.steps.length)}` : "none"),
+      button("Newer", () => turn(1), { "aria-disabled": this.end === this.steps.length }), button("Older", () => turn(-1), { "aria-disabled": start === 0 })),
+    this.steps.length > 0 && stepsTable(this.run, this.steps.slice(start, this.end).reverse()));
+  }
+}
+
+function coverage(doc) {
+  const title = "Covered (event, fault) pairs", pairs = doc.struck ?? [];
+  if (pairs.length === 0) return section(title, note("No fault has landed just after an event from an agent."));
+  const faults = [...new Set(pairs.map((pair) => pair.fault))].sort(), most = Math.max(...pairs.map((pair) => pair.count));
+  const cell = (pair) => {
+    const element = html("span", { class: "heat" }, pair ? count(pair.count) : dim("–"));
+    element.style.setProperty("--share", `${pair ? 10 + 30 * pair.count / most : 0}%`);
+    return element;
+  };
+  return section(title, note("How often a fault hit a node just after an event there."), table(["Event", ...faults], [...Map.groupBy(pairs, (pair) => pair.kind)].map(([kind, struck]) =>
+    [kind, ...faults.map((fault) => cell(struck.find((pair) => pair.fault === fault)))]), "tall"));
+}
+
+function agentHealth(doc, agent) {
+  if (!agent) return html("span", { class: "warning" }, "never heard from");
+  const behind = millis(doc.duration - agent.through), { dropped, problems = [] } = agent.health;
+  const troubles = present([behind > silentAfter && `silent for ${clock(behind)}`, dropped > 0 && `dropped ${plural(dropped, "event")}`, problems]);
+  return troubles.length ? troubles.map((trouble) => html("div", { class: "warning" }, trouble)) : html("span", { class: "good" }, "healthy");
+}
+
+function agents(doc) {
+  if (doc.agents.length === 0) return section("Agents", note("No agent has reported, so states come from client ops alone."));
+  return section("Agents", table(["Node", "Events through", "Health"], doc.nodes.map((node) => {
+    const agent = doc.agents.find((a) => a.node === node);
+    return [node, agent && clock(millis(agent.through), 1), agentHealth(doc, agent)];
+  })), note(`${count(doc["matched-receives"])} receives met their sends, ${count(doc["unmatched-receives"])} didn't; ${plural(doc["late-events"], "event")} came late.`));
+}
+
+function campaignPanel(campaign) {
+  const sighting = (s) => html("div", {}, link({ run: s.run, finding: s.id }, s.id), " ", dim(`at ${clock(millis(s.time))}`));
+  const total = (key) => campaign.runs.reduce((sum, run) => sum + run[key], 0);
+  return html("section", {},
+    html("h2", {}, campaign.name, " ", dim(`(${campaign.strategy})`)),
+    note(`${plural(campaign.runs.length, "run")} · ${clock(millis(total("duration")))} · ${plural(total("faults"), "fault")} · ${plural(total("new-states"), "state")}`),
+    campaign.findings.length > 0 && table(["Findings, by signature", "Times", "Runs", "Where"], campaign.findings.map((group) => [
+      html("span", { class: "bad" }, shorten(group.summary, 200)), count(group.count), count(group.sightings.length),
+      [group.sightings.slice(0, sightingsShown).map(sighting), group.sightings.length > sightingsShown && dim(`and ${count(group.sightings.length - sightingsShown)} more`)]])),
+    table(["Run", "Result", "Started", "Duration", "Faults", "States", "New states", "Findings"], campaign.runs.toReversed().map((run) => [
+      link({ run: run.run }, run.run), verdictBadge(run.verdict), date(run.started), clock(millis(run.duration)),
+      count(run.faults), count(run.states), count(run["new-states"]), count(run["finding-count"])]), "tall"));
+}
