@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,6 +16,7 @@ import (
 
 	"qnemesis/internal/experiment"
 	"qnemesis/internal/experiment/present"
+	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target/sim"
 )
@@ -32,6 +34,7 @@ type compareOptions struct {
 	strategies, bugs, pins []string
 	target, data, out      string
 	json, fresh            bool
+	timeout                time.Duration
 }
 
 func compareCommand() *cobra.Command {
@@ -66,6 +69,7 @@ resumes after an interruption, and a larger comparison reuses a smaller one.`,
 	flags.StringVar((*string)(&o.sim.Observe), "observe", string(sim.Functions), "what is seen of the simulated nodes: functions, logs or none")
 	flags.IntVar(&o.sim.UselessFaults, "useless-faults", 0, "faults that do nothing, added to the simulated cluster")
 	flags.IntVar(&o.sim.NoisyKinds, "noisy-kinds", 0, "kinds of event that happen at random, added to the simulated cluster")
+	flags.DurationVar(&o.timeout, "command-timeout", 0, "end the comparison if one execution of the command takes longer; 0 is never (default --duration and an hour)")
 	flags.StringSliceVar(&o.pins, "pin", nil, "save and reuse trials under `[STRATEGY=]NAME`, in place of this build's identity")
 	flags.BoolVar(&o.fresh, "fresh", false, "run saved trials again")
 	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store trials and results in")
@@ -75,16 +79,21 @@ resumes after an interruption, and a larger comparison reuses a smaller one.`,
 }
 
 func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) {
-	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+	switch {
+	case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 		return fmt.Errorf("unexpected argument %q: a command to compare around goes after --", args[0])
+	case len(args) == 0 && cmd.ArgsLenAtDash() == 0:
+		return errors.New("there is no command after --")
+	case len(o.bugs) == 0:
+		return errors.New("--bug is empty; --bug none runs only the correct system")
 	}
 	if o.plan.Arms, err = experiment.ParseArms(o.strategies); err != nil {
 		return err
 	}
+	o.fillDefaults(cmd, len(args) == 0 && o.target == "sim")
 	if err := o.chooseTarget(cmd, args); err != nil {
 		return err
 	}
-	o.fillDefaults(cmd, len(args) == 0 && o.target == "sim")
 	if err := o.plan.Validate(); err != nil {
 		return err
 	}
@@ -94,8 +103,7 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 	if err := os.MkdirAll(cmp.Or(o.out, o.data), 0o755); err != nil {
 		return err
 	}
-	o.plan.Progress = present.Progress(cmd.ErrOrStderr())
-	results, err := experiment.Compare(cmd.Context(), o.plan)
+	results, err := o.runTrials(cmd)
 	if err != nil && cmd.Context().Err() != nil {
 		return errors.New("interrupted; the finished trials are saved, and the same command, without --fresh, resumes")
 	} else if err != nil {
@@ -104,8 +112,56 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 	return o.print(cmd, results)
 }
 
+func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, error) {
+	if around, ok := o.plan.Target.(*experiment.Around); ok {
+		private, err := openPrivateServer(o.data, cmd.ErrOrStderr())
+		if err != nil {
+			return nil, err
+		}
+		defer private.close()
+		around.URL, around.Store = "http://"+private.address, private.store
+	}
+	o.plan.Progress = present.Progress(cmd.ErrOrStderr())
+	return experiment.Compare(cmd.Context(), o.plan)
+}
+
+// privateServer is a server on loopback, and a reader of what it stores.
+type privateServer struct {
+	address string
+	store   *store.Store
+	stop    func() error
+	log     io.Writer
+}
+
+func openPrivateServer(data string, log io.Writer) (*privateServer, error) {
+	address, stop, err := startPrivateServer(data, log)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := store.Open(data)
+	if err != nil {
+		return nil, errors.Join(err, stop())
+	}
+	return &privateServer{address, reader, stop, log}, nil
+}
+
+// close only reports a failure: the journal has everything, and the results are still good.
+func (p *privateServer) close() {
+	if err := errors.Join(p.store.Close(), p.stop()); err != nil {
+		fmt.Fprintln(p.log, "qnemesis: stopping the server:", err)
+	}
+}
+
 func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err error) {
 	simOnly := []string{"observe", "useless-faults", "noisy-kinds"}
+	if len(args) > 0 {
+		o.plan.Bugs = []experiment.Bug{experiment.AnyFinding}
+		o.plan.Target = &experiment.Around{Command: wrapped.Command{Args: args, LogDir: filepath.Join(o.data, "logs"), Timeout: o.timeout}}
+		return refuseFlags(cmd, "a command", append(simOnly, "target", "bug", "states-trials", "states-duration")...)
+	}
+	if err := refuseFlags(cmd, "a built-in target", "command-timeout"); err != nil {
+		return err
+	}
 	var builtin *experiment.Builtin
 	switch o.target {
 	case "sim":
@@ -142,6 +198,7 @@ func (o *compareOptions) fillDefaults(cmd *cobra.Command, simulated bool) {
 	unlessGiven(cmd, "states-duration", &p.States.Duration, p.Hunt.Duration)
 	unlessGiven(cmd, "pilot-trials", &p.Pilot.Trials, pilots)
 	unlessGiven(cmd, "pilot-duration", &p.Pilot.Duration, min(p.Hunt.Duration, longestPilot))
+	unlessGiven(cmd, "command-timeout", &o.timeout, p.Hunt.Duration+time.Hour)
 	unlessGiven(cmd, "parallel", &p.Parallel, parallel)
 }
 

@@ -45,16 +45,19 @@ func parseArm(name string) (Arm, bool) {
 		return Arm{Name: name, Strategy: nemesis.Strategy(name)}, true
 	}
 	arm := Arm{Name: name, Strategy: nemesis.Adaptive}
-	before, after, warm := strings.Cut(name, "-warm")
-	words := strings.Split(before+after, "-no-")
-	arm.Warm = warm
-	for _, word := range words[1:] {
-		if !slices.Contains(nemesis.Parts(), nemesis.Part(word)) {
-			return arm, false
+	rest, ok := strings.CutPrefix(name+"-", "adaptive-")
+	for ok && rest != "" {
+		if after, warm := strings.CutPrefix(rest, "warm-"); warm {
+			arm.Warm, rest = true, after
+			continue
 		}
-		arm.Without = append(arm.Without, nemesis.Part(word))
+		var part string
+		rest, ok = strings.CutPrefix(rest, "no-")
+		part, rest, _ = strings.Cut(rest, "-")
+		arm.Without = append(arm.Without, nemesis.Part(part))
+		ok = ok && slices.Contains(nemesis.Parts(), nemesis.Part(part))
 	}
-	return arm, words[0] == string(nemesis.Adaptive)
+	return arm, ok
 }
 
 // matched reports whether the arm keeps to a given fault rate.

@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 )
 
 // Compare runs the trials of a plan that its ledger lacks, and analyses them all.
+// If ctx's deadline passes, it analyses the trial numbers that were complete by then, if any.
 func Compare(ctx context.Context, plan Plan) (*Results, error) {
 	if err := plan.Validate(); err != nil {
 		return nil, err
@@ -25,7 +27,11 @@ func Compare(ctx context.Context, plan Plan) (*Results, error) {
 	if err := r.matchRates(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.stage(ctx, "trials", r.mainTrials()); err != nil {
+	err := r.stage(ctx, "trials", r.mainTrials())
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && r.keepCompleteNumbers() {
+		err = nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	return analyse(r.Plan, r.finished), nil
@@ -70,6 +76,15 @@ func (r *runner) mainTrials() (trials []trial) {
 		}
 	}
 	return trials
+}
+
+// keepCompleteNumbers drops every trial from the number of the first unfinished one, and says whether any is left.
+// Dropping only the unfinished ones would keep the quick finds, and lose the misses.
+func (r *runner) keepCompleteNumbers() bool {
+	complete := r.finished[slices.IndexFunc(r.finished, func(f finished) bool { return len(f.Runs) == 0 })].Number - 1
+	r.finished = filter(r.finished, func(f finished) bool { return f.Number <= complete || f.Purpose == pilot })
+	r.Hunt.Trials = min(r.Hunt.Trials, complete)
+	return complete > 0
 }
 
 // warmUp runs each warm-up once, for all the bugs of its trial number.
@@ -138,7 +153,7 @@ func (r *runner) stage(ctx context.Context, name string, trials []trial) error {
 	return err
 }
 
-func (r *runner) complete(ctx context.Context, f *finished) (err error) {
+func (r *runner) complete(ctx context.Context, f *finished) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -146,9 +161,11 @@ func (r *runner) complete(ctx context.Context, f *finished) (err error) {
 	if f.WarmUp != nil {
 		learned = r.learned[f.WarmUp.Seed]
 	}
-	if f.outcome, err = r.Target.run(ctx, f.trial, learned); err != nil {
+	result, err := r.Target.run(ctx, f.trial, learned)
+	if err != nil {
 		return fmt.Errorf("%v (seed %d): %w", f.trial, f.Seed, err)
 	}
+	f.outcome = result
 	if err := r.Ledger.save(r.Target, f.trial, f.outcome); err != nil {
 		return fmt.Errorf("saving a trial: %w", err)
 	}

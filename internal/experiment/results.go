@@ -81,6 +81,8 @@ type StateIndex struct {
 	// CalmWindows is how many fault-free windows set Epsilon. With 0, it is the default.
 	CalmWindows int `json:"calm-windows"`
 	States      int `json:"states"`
+	// Windows is how many a trial has room for, and so the most states that it can reach.
+	Windows int `json:"windows"`
 }
 
 // TrialResult is one trial.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"qnemesis/nemesis"
 	"qnemesis/timeline"
 )
 
@@ -47,6 +48,7 @@ func countStates(trials []finished) (*StateIndex, map[int64]coverage) {
 	slices.SortFunc(pool, func(a, b *pooledWindow) int { return cmp.Compare(a.lot, b.lot) })
 	index := classify(pool)
 	index.Size = Size{Trials: trials[len(trials)-1].Number, Duration: span}
+	index.Windows = int(span / nemesis.WindowLength)
 	covered := map[int64]coverage{}
 	for i, f := range trials {
 		pairs := collect(f.Runs[:runs], func(run runRecord) []struckPair { return run.Pairs })

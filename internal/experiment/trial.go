@@ -87,7 +87,7 @@ func (o outcome) found() bool { return o.Finding != "" }
 type runRecord struct {
 	Duration time.Duration
 	Faults   int64
-	// Unknown says that the checker gave no verdict either way.
+	// Unknown says that the checker couldn't say, or had too little to judge.
 	Unknown  bool
 	Warnings []string
 	Windows  []window
@@ -103,7 +103,7 @@ type window struct {
 type struckPair struct{ Kind, Fault string }
 
 func recordOf(doc nemesis.Document, windows []nemesis.Window) runRecord {
-	record := runRecord{Duration: doc.Duration, Faults: doc.Faults, Unknown: doc.Valid.Name() == "unknown", Warnings: doc.Warnings}
+	record := runRecord{Duration: doc.Duration, Faults: doc.Faults, Unknown: doc.Verdict == "inconclusive", Warnings: doc.Warnings}
 	for _, w := range windows {
 		record.Windows = append(record.Windows, window{w.End, w.Signature, w.Calm})
 	}

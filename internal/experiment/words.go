@@ -15,6 +15,8 @@ const (
 	rateTolerance = 1.1
 	// fewestTrials is the least at which the rank test can reach significance.
 	fewestTrials = 4
+	// saturation is the share of windows that, being new states, leaves little room to tell strategies apart.
+	saturation = 0.75
 	// maxRunWarnings bounds how many of the runs' own warnings are repeated.
 	maxRunWarnings = 5
 )
@@ -125,9 +127,12 @@ func (a *analysis) warnings(r *Results) []string {
 		warn("There were too few fault-free windows to calibrate the states, so ε is the default, %.2f.", r.Index.Epsilon)
 	}
 	for _, arm := range a.Arms {
+		if states := r.Strategies[arm.Name].States; states != nil && states.Value > saturation*float64(r.Index.Windows) {
+			warn("%s reached %.0f states in the %d windows of a trial. So near the ceiling, states say little.", arm.Name, states.Value, r.Index.Windows)
+		}
 		runs := slices.Concat(collect(a.byArm[arm.Name], func(f finished) []runRecord { return f.Runs })...)
 		if unknown := filter(runs, func(run runRecord) bool { return run.Unknown }); len(unknown) > 0 {
-			warn("%s: the checker's verdict was unknown in %d of %d runs, which count as having no finding.", arm.Name, len(unknown), len(runs))
+			warn("%s: %d of %d runs were inconclusive, and count as having no finding.", arm.Name, len(unknown), len(runs))
 		}
 		for _, warning := range commonWarnings(runs) {
 			warn("%s, %s", arm.Name, warning)
@@ -147,6 +152,9 @@ func commonWarnings(runs []runRecord) []string {
 	}
 	sorts := slices.SortedFunc(maps.Values(alike), func(a, b []string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a[0], b[0])) })
 	return collect(sorts[:min(len(sorts), maxRunWarnings)], func(same []string) string {
+		if countDistinct(same) > 1 {
+			return fmt.Sprintf("in %d of %d runs, a warning such as: %s", len(same), len(runs), same[0])
+		}
 		return fmt.Sprintf("in %d of %d runs: %s", len(same), len(runs), same[0])
 	})
 }

@@ -52,9 +52,9 @@ func newPlot(x, y string) *plot.Plot {
 	for _, style := range []*draw.TextStyle{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
 		style.Font.Variant, style.Font.Size = "Sans", 10
 	}
-	p.Legend.Top, p.Legend.Left = true, true
+	p.Legend.Top, p.Legend.Left, p.Legend.Padding = true, true, 3
 	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{230}, color.Gray{230}
+	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{215}, color.Gray{215}
 	p.Add(grid)
 	return p
 }
@@ -176,11 +176,11 @@ func speedupPlot(r *experiment.Results) (*figure, error) {
 	p.Add(even)
 	// The room on the right is the legend's.
 	p.X.Scale, p.X.Min, p.Legend.Left = plot.LogScale{}, min(p.X.Min/1.1, 0.5), false
-	p.X.Max = max(2, p.X.Max*math.Pow(p.X.Max/p.X.Min, 0.25))
+	p.X.Max = max(2, p.X.Max*math.Pow(p.X.Max/p.X.Min, 0.35))
 	p.X.Tick.Marker = marks([]float64{0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100, 1000},
 		func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) + "×" })
 	height := vg.Length(50 + max(14*len(others), len(rows)*(10+6*len(others))))
-	return inline(p, 2*plotWidth, height, "Speed-ups with their 95% intervals. Right of the line is sooner than the baseline; an interval that crosses it shows no difference.")
+	return inline(p, 2*plotWidth, height, "Speed-ups with their 95% intervals. Right of the line is sooner than the baseline; an interval that crosses it is no evidence of a difference. An empty row had no find.")
 }
 
 func speedupRows(arm *experiment.ArmResult) []experiment.Finds {

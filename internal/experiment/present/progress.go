@@ -32,10 +32,8 @@ func Progress(w io.Writer) func(experiment.Progress) {
 			fmt.Fprintf(w, "%s: %d to run\n", p.Stage, p.Total)
 		case !terminal && time.Since(lastLine) >= lineEvery:
 			fmt.Fprintf(w, "%s: %d of %d done; %s\n", p.Stage, p.Done, p.Total, p.Last)
-		default:
-			if !terminal {
-				return
-			}
+		case !terminal:
+			return
 		}
 		lastLine = time.Now()
 		if !terminal || p.Reused == p.Total {

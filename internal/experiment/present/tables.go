@@ -19,18 +19,22 @@ type table struct {
 func tables(r *experiment.Results) []table {
 	var all []table
 	if baseline := r.Strategies[r.Baseline]; len(baseline.Bugs) > 0 {
-		title := fmt.Sprintf("Time to the first find: geometric mean of %d trials; a miss counts as %s", r.Trials, experiment.FormatSeconds(r.Duration.Seconds()))
-		all = append(all, findsTable(r, title, "bug", func(a *experiment.ArmResult) []experiment.Finds { return a.Bugs }))
+		all = append(all, findsTable(r, "each bug", "bug", func(a *experiment.ArmResult) []experiment.Finds { return a.Bugs }))
 		if len(baseline.Bugs) > 1 {
-			all = append(all, findsTable(r, "The bugs together", "bugs", func(a *experiment.ArmResult) []experiment.Finds { return a.Groups }))
+			all = append(all, groupsTable(r))
 		}
 	}
 	return append(all, measuresTable(r))
 }
 
+func groupsTable(r *experiment.Results) table {
+	return findsTable(r, "sets of bugs", "bugs", func(a *experiment.ArmResult) []experiment.Finds { return a.Groups })
+}
+
 var contrastHeader = []string{"95% interval", "p", "A12", "verdict"}
 
-func findsTable(r *experiment.Results, title, subject string, of func(*experiment.ArmResult) []experiment.Finds) table {
+func findsTable(r *experiment.Results, what, subject string, of func(*experiment.ArmResult) []experiment.Finds) table {
+	title := fmt.Sprintf("Time to find %s: geometric mean of %d trials; a miss counts as %s", what, r.Trials, experiment.FormatSeconds(r.Duration.Seconds()))
 	t := table{Title: title, Header: slices.Concat([]string{subject, "strategy", "found", "time", "faults/min", "speed-up"}, contrastHeader)}
 	for i := range of(r.Strategies[r.Baseline]) {
 		for n, arm := range r.Arms() {
