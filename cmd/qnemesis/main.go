@@ -31,6 +31,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		compareCommand(),
+		demoCommand(),
 		labCommand(),
 		runCommand(),
 		reportCommand(),
