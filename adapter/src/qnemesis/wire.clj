@@ -85,8 +85,12 @@
   [results]
   (let [valid?      (:valid? results)
         found       (when-not (true? valid?) (failures [] results))
-        [path part] (first (concat (filter #(false? (:valid? (second %))) found) found))]
+        [path part] (first (concat (filter #(false? (:valid? (second %))) found) found))
+        ;; Knossos's search paths are long, and say little without its picture.
+        details     (not-empty (dissoc part :valid? :configs :final-paths))]
     (cond-> {:valid? (if (boolean? valid?) valid? :unknown)}
-      part (assoc :evidence
-                  (shorten (str (when (seq path) (str (edn (plain path)) " "))
-                                (printed (plain (dissoc part :valid? :configs :final-paths)) 12 5)))))))
+      (or (seq path) details)
+      (assoc :evidence (->> (remove empty? [path details])
+                            (map #(printed (plain %) 12 5))
+                            (str/join " ")
+                            shorten)))))

@@ -84,6 +84,16 @@
                   (range 0 10000 0.5))]
     (is (< 1750 (:fallback-ops c) 2250))))
 
+(deftest endless-generators-can-be-taken-over
+  (doseq [faults [(cycle [(gen/sleep 5) {:f :a}]) (repeat {:f :a}) (repeatedly #(hash-map :f :a))]]
+    (is (::qnemesis/attached?
+         (qnemesis/wrap-test {:generator (gen/time-limit 1 (gen/nemesis faults (repeat {:f :read})))})))))
+
+(deftest two-wrapped-packages-are-refused
+  (let [faults #(:generator (qnemesis/wrap-package {:generator (repeat {:f :a})}))]
+    (is (thrown-with-msg? Exception #"more than one wrapped package"
+                          (qnemesis/wrap-test {:generator (gen/nemesis (gen/any (faults) (faults)))})))))
+
 (deftest a-test-whose-faults-are-hidden-is-refused
   (is (thrown-with-msg? Exception #"wrap-package"
                         (qnemesis/wrap-test {:generator (gen/time-limit 1 (delay (gen/nemesis {:f :a})))}))))

@@ -119,8 +119,9 @@
 (defn seats
   "The seats of the placeholders that can be seen in a generator."
   [generator]
-  (distinct (map #(.seat ^Placeholder %)
-                 (shape/find-all #(instance? Placeholder %) generator))))
+  ;; Placeholders hash by identity. A seat can't be hashed: its generator may be endless.
+  (map #(.seat ^Placeholder %)
+       (distinct (shape/find-all #(instance? Placeholder %) generator))))
 
 (defn- observe! [session test ctx event]
   ;; Offers change first: the server must not see a completion with stale ones.
