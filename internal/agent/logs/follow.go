@@ -1,0 +1,189 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"qnemesis/internal/agent/observe"
+)
+
+const (
+	scanInterval = 100 * time.Millisecond
+	// readPause gathers a busy log's writes into fewer reads.
+	readPause = 2 * time.Millisecond
+	// rotatedGrace is how long a renamed or deleted file may stay quiet before it is closed.
+	rotatedGrace = 10 * time.Second
+	maxKinds     = 400
+)
+
+// Inspector sees each line first, and returns true to keep it from becoming an event.
+type Inspector func(at time.Duration, line string) (claimed bool)
+
+// Follower reports an event for each line added to some files. They may be
+// missing at first, and be rotated, truncated or deleted at any time.
+type Follower struct {
+	globs   []string
+	miner   Miner
+	kinds   *observe.Kinds
+	inspect Inspector
+	sink    observe.Sink
+	watcher *fsnotify.Watcher // nil if refused
+
+	mu      sync.Mutex
+	files   []*file
+	scratch []byte
+}
+
+// CheckGlob says what is wrong with a path or glob.
+func CheckGlob(glob string) error {
+	if _, err := filepath.Match(glob, ""); err != nil {
+		return fmt.Errorf("log %q: %w", glob, err)
+	}
+	return nil
+}
+
+// Follow starts at the present end of the files that match globs.
+func Follow(globs []string, miner Miner, inspect Inspector, sink observe.Sink) *Follower {
+	f := &Follower{
+		globs: globs, miner: miner, inspect: inspect, sink: sink,
+		kinds: observe.NewKinds("log:", maxKinds, sink), scratch: make([]byte, 64<<10),
+	}
+	var err error
+	if f.watcher, err = fsnotify.NewWatcher(); err != nil {
+		f.cannotWatch(err)
+	}
+	f.scan(true)
+	return f
+}
+
+func (f *Follower) cannotWatch(err error) {
+	f.sink.Problem("logs: lines are seen up to %v late, because files can't be watched: %v", scanInterval, err)
+}
+
+// Run follows the files until ctx ends, and then reads what is left.
+func (f *Follower) Run(ctx context.Context) {
+	var written <-chan fsnotify.Event
+	var overflowed <-chan error
+	if f.watcher != nil {
+		defer f.watcher.Close()
+		written, overflowed = f.watcher.Events, f.watcher.Errors
+	}
+	ticker := time.NewTicker(scanInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-written:
+			f.read()
+			time.Sleep(readPause)
+		case <-overflowed:
+		case <-ticker.C:
+			f.CatchUp()
+		case <-ctx.Done():
+			f.CatchUp()
+			f.closeWhere(func(*file) bool { return true })
+			return
+		}
+	}
+}
+
+// CatchUp returns once the lines written so far have been reported.
+func (f *Follower) CatchUp() {
+	f.scan(false)
+	f.read()
+	f.closeWhere(func(open *file) bool { return time.Since(open.lastUsed) > rotatedGrace })
+}
+
+// Missing lists the globs that match no file.
+func (f *Follower) Missing() (missing []string) {
+	for _, glob := range f.globs {
+		if paths, _ := filepath.Glob(glob); len(paths) == 0 {
+			missing = append(missing, "logs: there is no "+glob)
+		}
+	}
+	return missing
+}
+
+func (f *Follower) scan(skipExisting bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, glob := range f.globs {
+		paths, _ := filepath.Glob(glob) // see CheckGlob
+		for _, path := range paths {
+			if err := f.track(path, skipExisting); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				f.sink.Problem("logs: %v", err)
+			}
+		}
+	}
+}
+
+// track goes by the file's identity, so that a renamed file is not read twice.
+func (f *Follower) track(path string, skipExisting bool) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	for _, open := range f.files {
+		if os.SameFile(open.identity, info) {
+			open.lastUsed = time.Now()
+			return nil
+		}
+	}
+	opened, err := openFile(path, skipExisting)
+	if err != nil {
+		return err
+	}
+	opened.lastUsed = time.Now()
+	f.files = append(f.files, opened)
+	if f.watcher != nil {
+		_ = f.watcher.Remove(path) // the file that had this name before, if any
+		if err := f.watcher.Add(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed) {
+			f.cannotWatch(err)
+		}
+	}
+	return nil
+}
+
+func (f *Follower) read() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, open := range f.files {
+		if err := open.read(f.scratch, f.report); err != nil {
+			f.sink.Problem("logs: %v", err)
+		}
+	}
+}
+
+func (f *Follower) closeWhere(finished func(*file) bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.files = slices.DeleteFunc(f.files, func(open *file) bool {
+		if !finished(open) {
+			return false
+		}
+		open.flush(f.report)
+		open.Close()
+		return true
+	})
+}
+
+func (f *Follower) report(line string) {
+	at := observe.Now()
+	if f.inspect(at, line) {
+		return
+	}
+	if template := f.miner.Template(line); template != "" {
+		f.sink.Event(observe.Event{At: at, Kind: f.kinds.Of(template)})
+	}
+}

@@ -1,0 +1,46 @@
+package observetest
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os/exec"
+	"testing"
+)
+
+// Planted is a run of one of the programs in internal/agent/testdata.
+type Planted struct {
+	*exec.Cmd
+	t       testing.TB
+	input   io.WriteCloser
+	replies *bufio.Reader
+}
+
+// Start starts cmd, which is killed when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd) *Planted {
+	t.Helper()
+	input, inErr := cmd.StdinPipe()
+	output, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
+	return &Planted{cmd, t, input, bufio.NewReader(output)}
+}
+
+// Tell sends commands, and doesn't wait for them.
+func (p *Planted) Tell(commands string) {
+	p.t.Helper()
+	if _, err := io.WriteString(p.input, commands); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// Do sends commands, and waits until they are done.
+func (p *Planted) Do(commands string) {
+	p.t.Helper()
+	p.Tell(commands + ".")
+	if _, err := p.replies.ReadString('.'); err != nil {
+		p.t.Fatal(err)
+	}
+}
