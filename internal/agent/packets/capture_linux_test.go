@@ -1,0 +1,131 @@
+package packets
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"qnemesis/internal/agent/observe"
+	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/lab"
+	"qnemesis/internal/testneed"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// inside calls open in a host's network namespace, where the sockets that it opens stay.
+func inside[T any](host *lab.Host, open func() (T, error)) T {
+	anchor := must(host.Start(exec.Command("sleep", "600")))
+	namespace := must(os.Open(fmt.Sprintf("/proc/%d/ns/net", anchor.Pid())))
+	defer namespace.Close()
+	opened := make(chan T)
+	go func() {
+		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
+		must(0, unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
+		opened <- must(open())
+	}()
+	return <-opened
+}
+
+func TestCaptureBetweenHosts(t *testing.T) {
+	testneed.Root(t)
+	for _, firewall := range []string{"iptables", "ip6tables"} {
+		t.Run(firewall, func(t *testing.T) {
+			hosts := must(lab.Start(t.Context(), lab.Config{Nodes: 2}))
+			t.Cleanup(func() { hosts.Close() })
+			addresses := []netip.Addr{hosts.Hosts[0].Addr, hosts.Hosts[1].Addr}
+			if firewall == "ip6tables" {
+				addresses = addIPv6(t, hosts)
+			}
+			captureBetween(t, hosts.Hosts[0], hosts.Hosts[1], addresses, testneed.Program(t, firewall, "iptables"))
+		})
+	}
+}
+
+func addIPv6(t *testing.T, hosts *lab.Lab) (addresses []netip.Addr) {
+	ip := testneed.Program(t, "ip", "iproute2")
+	for i, host := range hosts.Hosts {
+		addresses = append(addresses, netip.MustParseAddr(fmt.Sprint("fd00::", i+1)))
+		inside(host, func() (int, error) {
+			_ = os.WriteFile("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", []byte("0"), 0)
+			return 0, nil
+		})
+		if _, err := host.Run(exec.Command(ip, "address", "add", addresses[i].String()+"/64", "dev", "eth0", "nodad")); err != nil {
+			t.Skipf("needs IPv6: %v", err)
+		}
+	}
+	return addresses
+}
+
+func captureBetween(t *testing.T, n1, n2 *lab.Host, addresses []netip.Addr, firewall string) {
+	sink := &observetest.Sink{}
+	var stops []func()
+	for i, host := range []*lab.Host{n1, n2} {
+		capture := inside(host, func() (*Capture, error) {
+			return Open(map[netip.Addr]string{addresses[1-i]: fmt.Sprint("n", 2-i)}, sink)
+		})
+		stops = append(stops, observetest.Run(t, capture.Run))
+	}
+	service := netip.AddrPortFrom(addresses[1], 7000).String()
+	listener := inside(n2, func() (net.Listener, error) { return net.Listen("tcp", service) })
+	defer listener.Close()
+	defer inside(n2, func() (net.PacketConn, error) { return net.ListenPacket("udp", service) }).Close()
+	client := inside(n1, func() (net.Conn, error) { return net.Dial("tcp", service) })
+	datagrams := inside(n1, func() (net.Conn, error) { return net.Dial("udp", service) })
+	defer datagrams.Close()
+	server := must(listener.Accept())
+	defer server.Close()
+
+	must(datagrams.Write([]byte("ping")))
+	must(datagrams.Write(make([]byte, 5000))) // in fragments
+	go client.Write(make([]byte, 1<<20))      //nolint:errcheck // the read would fail
+	must(io.CopyN(io.Discard, server, 1<<20))
+	must(server.Write([]byte("ok")))
+	must(io.CopyN(io.Discard, client, 2))
+
+	must(n2.Run(exec.Command(firewall, "-A", "INPUT", "-s", addresses[0].String(), "-j", "DROP")))
+	must(datagrams.Write(make([]byte, 100)))
+	must(client.Write(make([]byte, 100)))
+	time.Sleep(500 * time.Millisecond) // for retransmissions
+	healed := observe.Now()
+	must(n2.Run(exec.Command(firewall, "-F")))
+	must(io.CopyN(io.Discard, server, 100))
+	client.Close()
+	must(io.Copy(io.Discard, server))
+	for _, stop := range stops {
+		stop()
+	}
+	checkCapture(t, sink.Report(), healed)
+}
+
+func checkCapture(t *testing.T, got observetest.Report, healed time.Duration) {
+	if receives, unmatched, repeats := tally(got.Events); unmatched+repeats > 0 || got.Dropped > 0 || got.Problems != nil {
+		t.Errorf("%d receives, %d unmatched, %d repeated, %d dropped, problems %q", receives, unmatched, repeats, got.Dropped, got.Problems)
+	}
+	for kind := range strings.SplitSeq("recv tcp/7000 open,recv tcp/7000 8KB+,recv tcp/7000 reply <64B,recv tcp/7000 <512B,"+
+		"recv tcp/7000 close,recv udp/7000 <64B,recv udp/7000 <8KB,send udp/7000 <512B", ",") {
+		if !slices.Contains(got.Kinds(), "net:"+kind) {
+			t.Errorf("no net:%s in %q", kind, got.Kinds())
+		}
+	}
+	for _, event := range got.Events {
+		if event.Kind == "net:recv udp/7000 <512B" || event.Kind == "net:recv tcp/7000 <512B" && event.At < healed {
+			t.Errorf("%s crossed the partition", event.Kind)
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package packets
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"qnemesis/internal/agent/observe"
+	"qnemesis/internal/agent/observe/observetest"
+)
+
+var wire = flow{netip.MustParseAddrPort("192.0.2.1:40000"), netip.MustParseAddrPort("192.0.2.2:2380")}
+
+// link is the trackers at the two ends of wire.
+type link struct {
+	sender, receiver *tracker
+	sink             observetest.Sink
+}
+
+func newLink() *link {
+	l := &link{}
+	l.sender = newTracker(map[netip.Addr]string{wire.to.Addr(): "n2"}, &l.sink)
+	l.receiver = newTracker(map[netip.Addr]string{wire.from.Addr(): "n1"}, &l.sink)
+	return l
+}
+
+// tally counts the receives, those that match no send, and the ids that one end reported twice.
+func tally(events []observe.Event) (receives, unmatched, repeats int) {
+	sent, received := map[uint64]int{}, map[uint64]int{}
+	for _, event := range events {
+		if event.Send != 0 {
+			sent[event.Send]++
+		} else {
+			received[event.Recv]++
+		}
+	}
+	for id, times := range received {
+		receives++
+		if sent[id] == 0 {
+			unmatched++
+		} else if times > 1 || sent[id] > 1 {
+			repeats++
+		}
+	}
+	return receives, unmatched, repeats
+}
+
+func segment(seq, size, stamp uint32, flags uint8) *packet {
+	return &packet{flow: wire, protocol: protocolTCP, seq: seq, size: size, flags: flags, stamp: stamp, hasStamp: true}
+}
+
+// deliver splits a segment as offloading does, and merges some of the pieces again.
+func (l *link) deliver(t *rapid.T, p *packet) {
+	for seq, left := p.seq, p.size; left > 0; {
+		size, flags := min(left, 1448*rapid.Uint32Range(1, 8).Draw(t, "merged")), uint8(0)
+		if size == left {
+			flags = p.flags
+		}
+		l.receiver.add(0, segment(seq, size, p.stamp, flags), false)
+		seq, left = seq+size, left-size
+	}
+}
+
+func TestReceivesMatchDespiteLossAndCoalescing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l := newLink()
+		seq, stamp := rapid.Uint32().Draw(t, "seq"), rapid.Uint32().Draw(t, "stamp")
+		syn := segment(seq, 0, stamp, flagSYN)
+		for range 2 {
+			l.sender.add(0, syn, true)
+			l.receiver.add(0, syn, false)
+		}
+		seq++
+		for range rapid.IntRange(1, 60).Draw(t, "bursts") {
+			stamp += rapid.Uint32Range(0, 100).Draw(t, "pause")
+			start, fate := seq, rapid.SampledFrom([]string{"arrives", "arrives", "repeated", "lost"}).Draw(t, "fate")
+			for range rapid.IntRange(1, 8).Draw(t, "messages") {
+				p := segment(seq, rapid.Uint32Range(1, 20000).Draw(t, "size"), stamp, flagPSH)
+				seq += p.size
+				if l.sender.add(0, p, true); fate != "lost" {
+					l.deliver(t, p)
+				}
+			}
+			if fate != "arrives" {
+				stamp += 200 // the shortest timeout
+				again := segment(start, seq-start, stamp, flagPSH)
+				l.sender.add(0, again, true)
+				l.deliver(t, again)
+			}
+		}
+		if receives, unmatched, repeats := tally(l.sink.Report().Events); receives < 2 || unmatched+repeats > 0 {
+			t.Fatalf("%d receives, %d unmatched, %d repeated", receives, unmatched, repeats)
+		}
+	})
+}
+
+func TestFloodsAreThinnedAlike(t *testing.T) {
+	const perSecond = 50_000
+	for name, nth := range map[string]func(i uint32) *packet{
+		"TCP": func(i uint32) *packet { return segment(i*100, 100, i*1000/perSecond, flagPSH) },
+		"TCP without timestamps": func(i uint32) *packet {
+			return &packet{flow: wire, protocol: protocolTCP, seq: i * 100, size: 100, flags: flagPSH}
+		},
+		"UDP": func(i uint32) *packet { return &packet{flow: wire, protocol: protocolUDP, ipID: uint16(i)} },
+	} {
+		l := newLink()
+		for i := range uint32(perSecond) {
+			at := time.Duration(i) * time.Second / perSecond
+			if l.sender.add(at, nth(i), true); i%50 != 49 || name != "UDP" {
+				l.receiver.add(at+37*time.Millisecond, nth(i), false)
+			}
+		}
+		events := l.sink.Report().Events
+		if receives, unmatched, _ := tally(events); receives < 20 || unmatched > 0 || len(events) > perSecond/40 {
+			t.Errorf("%s: %d events, %d receives, %d unmatched", name, len(events), receives, unmatched)
+		}
+	}
+}
+
+func FuzzDecodeIP(f *testing.F) {
+	tcp := append([]byte{0x45, 9: protocolTCP, 32: 0x80, 39: 0}, 1, 1, 8, 10, 0, 0, 0, 9, 0, 0, 0, 0)
+	f.Add(tcp, uint16(7))
+	f.Add([]byte{0x60, 6: 44, 40: protocolUDP, 53: 200, 60: 0}, uint16(0))
+	f.Fuzz(func(t *testing.T, data []byte, uncaptured uint16) {
+		length := len(data) + int(uncaptured)
+		p, ok := decodeIP(data, length)
+		if !ok {
+			return
+		}
+		if p.protocol == protocolTCP && int(p.size) > length || len(p.payload) > udpIdentityBytes {
+			t.Fatalf("%d bytes gave %+v", length, p)
+		}
+		newTracker(map[netip.Addr]string{p.to.Addr(): "n2"}, &observetest.Sink{}).add(0, &p, true)
+	})
+}
