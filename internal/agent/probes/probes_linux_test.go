@@ -1,0 +1,137 @@
+package probes
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/agent/symbols"
+	"qnemesis/internal/testneed"
+)
+
+var watchdogArgs = []string{"probes.test", "watchdog"}
+
+func TestMain(m *testing.M) {
+	if !slices.Equal(os.Args, watchdogArgs) {
+		m.Run()
+	} else if err := Watchdog(); err != nil {
+		panic(err)
+	}
+}
+
+type probing struct {
+	*Probes
+	sink *observetest.Sink
+	stop func()
+}
+
+// probe probes the functions that match patterns, or with none the annotations.
+func probe(t *testing.T, path string, patterns ...string) probing {
+	t.Helper()
+	testneed.Root(t)
+	compiled, err := symbols.Compile(patterns)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sink := &observetest.Sink{}
+	p, err := Open(Config{
+		Binaries: []string{path}, Query: symbols.Query{Patterns: compiled, Annotations: patterns == nil},
+		MaxRate: DefaultMaxRate, Watchdog: watchdogArgs,
+	}, sink)
+	if err != nil {
+		testneed.Missing(t, "needs eBPF: %v", err)
+	}
+	return probing{p, sink, observetest.Run(t, p.Run)}
+}
+
+func (p probing) expect(t *testing.T, want ...string) {
+	t.Helper()
+	p.stop()
+	if got := p.sink.Report(); !slices.Equal(got.Kinds(), want) || got.Problems != nil {
+		t.Errorf("got %d events, %.5000s, want %.5000s; problems %q", len(got.Events), fmt.Sprint(got.Kinds()), fmt.Sprint(want), got.Problems)
+	}
+}
+
+func TestAnnotatedPrograms(t *testing.T) {
+	c := []string{"fn:become_leader", "fn:planted.c:35", "fn:step_down", "fn:become_leader"}
+	rust := []string{"fn:planted::Node::become_leader", "fn:planted.rs:24", "fn:planted::Node::become_leader"}
+	for build, want := range map[string][]string{
+		"gcc planted.c -g": c, "gcc planted.c -g -O2": c, "rustc planted.rs -g": rust, "rustc planted.rs -g -O": rust,
+	} {
+		t.Run(build, func(t *testing.T) {
+			args := strings.Fields(build)
+			program := observetest.Compile(t, args[0], args[1], args[2:]...)
+			p := probe(t, program)
+			observetest.Start(t, exec.Command(program)).Do("ls")
+			observetest.Start(t, exec.Command(program)).Do("dl") // a restart
+			p.expect(t, want...)
+		})
+	}
+}
+
+func TestStrippedGoCountsEachCallOnce(t *testing.T) {
+	testneed.Program(t, "gcc", "gcc")
+	for _, flags := range [][]string{{"-ldflags=-s -w"}, {"-ldflags=-s -w -linkmode=external"}} {
+		program := filepath.Join(t.TempDir(), "recurse")
+		build := exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{"../testdata/recurse"})...)
+		build.Env = append(os.Environ(), "CGO_ENABLED=1")
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		p := probe(t, program, "main.desc*")
+		if err := exec.Command(program).Run(); err != nil {
+			t.Fatal(err)
+		}
+		p.expect(t, slices.Repeat([]string{"fn:main.descend"}, 300)...)
+	}
+}
+
+func TestOtherNodesAreNotCounted(t *testing.T) {
+	program := observetest.Compile(t, "gcc", "planted.c")
+	p := probe(t, program, "become_leader", "step_down")
+	p.Arm("fn:become_leader")
+	elsewhere := exec.Command(program)
+	elsewhere.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
+	observetest.Start(t, elsewhere).Do("ll")
+	observetest.Start(t, exec.Command(program)).Do("d")
+	p.expect(t, "fn:step_down")
+}
+
+func TestBinaryInstalledLaterAndReplaced(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	p := probe(t, path, "become_leader")
+	if p.Missing() == nil {
+		t.Error("the binary is not missing")
+	}
+	for _, optimisation := range []string{"-O0", "-O2"} {
+		if err := os.Rename(observetest.Compile(t, "gcc", "planted.c", optimisation), path); err != nil {
+			t.Fatal(err)
+		}
+		db, before := observetest.Start(t, exec.Command(path)), len(p.sink.Report().Events)
+		observetest.Await(t, "the new file to be probed", func() bool { db.Do("l"); return len(p.sink.Report().Events) > before+3 })
+	}
+}
+
+func TestHotProbeIsTurnedOff(t *testing.T) {
+	program := observetest.Compile(t, "gcc", "planted.c")
+	p := probe(t, program, "tick", "become_leader")
+	db := observetest.Start(t, exec.Command(program))
+	observetest.Await(t, "the probe to be removed", func() bool {
+		db.Do("t")
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return len(p.attachments) == 1
+	})
+	db.Do("l")
+	p.stop()
+	got := p.sink.Report()
+	if len(got.Problems) != 1 || !strings.Contains(got.Problems[0], "turned off fn:tick") || !slices.Contains(got.Kinds(), "fn:become_leader") {
+		t.Errorf("%d events, problems %q", len(got.Events), got.Problems)
+	}
+}

@@ -1,0 +1,188 @@
+// Package symbols finds the places in an ELF executable or shared library at
+// which to put probes: functions by name, and lines by annotation. It reads Go
+// binaries even when stripped, and demangles C++ and Rust names.
+package symbols
+
+import (
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// Site is a place to probe. Several can share a name, such as a template's instances.
+type Site struct {
+	Name string `json:"name"`
+	// Offset is from the start of the file.
+	Offset uint64 `json:"offset"`
+}
+
+// Query says which sites are wanted.
+type Query struct {
+	Patterns Patterns
+	// Annotations asks for the INSTRUMENT_FUNC and INSTRUMENT_BB comments in the binary's sources.
+	Annotations bool
+	// Sources is where those sources are, if not where they were compiled.
+	Sources string
+}
+
+// Result is what a Query found.
+type Result struct {
+	Sites []Site `json:"sites"`
+	// Misses describes each pattern and annotation that led to no site.
+	Misses []string `json:"misses"`
+}
+
+// binary is an open ELF file, and the search in it so far.
+type binary struct {
+	*elf.File
+	// debug has the symbols and DWARF: the file itself, or its separate debug file.
+	debug  *elf.File
+	isGo   bool
+	result Result
+}
+
+// Find runs a query on the file at path.
+func Find(path string, query Query) (result Result, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Result{}, err
+	}
+	defer file.Close()
+	defer func() { // the debug packages may panic on a damaged file
+		if damage := recover(); damage != nil {
+			result, err = Result{}, fmt.Errorf("%s is damaged: %v", path, damage)
+		}
+	}()
+	parsed, err := elf.NewFile(file)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s is not an ELF executable or library: %w", path, err)
+	}
+	b := &binary{File: parsed, debug: parsed, isGo: parsed.Section(".go.buildinfo") != nil}
+	if debug, err := elf.Open(b.debugFile()); err == nil {
+		defer debug.Close()
+		b.debug = debug
+	}
+	if err := b.search(query); err != nil {
+		return Result{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return b.result, nil
+}
+
+func (b *binary) search(query Query) error {
+	b.result = Result{Sites: []Site{}, Misses: []string{}}
+	if len(query.Patterns) > 0 {
+		if err := b.findFunctions(query.Patterns); err != nil {
+			return err
+		}
+	}
+	if query.Annotations {
+		b.findAnnotations(query.Sources)
+	}
+	// One place gives one event, whatever aliases it has.
+	sites := b.result.Sites
+	slices.SortStableFunc(sites, func(x, y Site) int { return cmp.Compare(x.Offset, y.Offset) })
+	sites = slices.CompactFunc(sites, func(x, y Site) bool { return x.Offset == y.Offset })
+	slices.SortStableFunc(sites, func(x, y Site) int { return cmp.Compare(x.Name, y.Name) })
+	b.result.Sites = sites
+	return nil
+}
+
+// debugFile is where a distribution's debug package would put this binary's symbols.
+func (b *binary) debugFile() string {
+	const noteHeader = 16
+	if section := b.Section(".note.gnu.build-id"); section != nil {
+		if note, _ := section.Data(); len(note) > noteHeader+1 {
+			return fmt.Sprintf("/usr/lib/debug/.build-id/%02x/%x.debug", note[noteHeader], note[noteHeader+1:])
+		}
+	}
+	return ""
+}
+
+func (b *binary) findFunctions(patterns Patterns) error {
+	used := make([]bool, len(patterns))
+	consider := func(name, fullName string, address uint64) {
+		matched := false
+		for i, p := range patterns {
+			if p.matches.MatchString(name) || fullName != name && p.matches.MatchString(fullName) {
+				matched, used[i] = true, true
+			}
+		}
+		if matched {
+			b.addFunction(name, address)
+		}
+	}
+	if b.isGo {
+		if err := b.goFunctions(consider); err != nil {
+			return err
+		}
+	}
+	if err := b.elfFunctions(consider); err != nil {
+		return err
+	}
+	for i, p := range patterns {
+		if !used[i] {
+			b.miss("no function matches %s", p.text)
+		}
+	}
+	return nil
+}
+
+func (b *binary) elfFunctions(visit func(name, fullName string, address uint64)) error {
+	symbols, err := b.debug.Symbols()
+	if errors.Is(err, elf.ErrNoSymbols) {
+		symbols, err = b.DynamicSymbols()
+	}
+	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
+		return err
+	}
+	for _, symbol := range symbols {
+		// Compilers split functions; the pieces are not further calls.
+		isPiece := strings.Contains(symbol.Name, ".cold") || strings.Contains(symbol.Name, ".part.")
+		isGo := b.isGo && strings.Contains(symbol.Name, ".")
+		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Section != elf.SHN_UNDEF && !isPiece && !isGo {
+			visit(readable(symbol.Name), symbol.Name, symbol.Value)
+		}
+	}
+	return nil
+}
+
+// readable drops what differs from build to build: mangling, hashes and clones' suffixes.
+func readable(symbol string) string {
+	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.NoClones); err == nil {
+		return strings.ReplaceAll(name, "::<>", "")
+	}
+	name, _, _ := strings.Cut(symbol, ".")
+	name, _, _ = strings.Cut(name, "@")
+	return name
+}
+
+func (b *binary) addFunction(name string, address uint64) bool {
+	return b.add(name, address+b.stackCheckBytes(address))
+}
+
+func (b *binary) add(name string, address uint64) bool {
+	code := b.codeAt(address)
+	if code != nil {
+		b.result.Sites = append(b.result.Sites, Site{Name: name, Offset: address - code.Vaddr + code.Off})
+	}
+	return code != nil
+}
+
+func (b *binary) codeAt(address uint64) *elf.Prog {
+	for _, segment := range b.Progs {
+		if address != 0 && segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 && address-segment.Vaddr < segment.Filesz {
+			return segment
+		}
+	}
+	return nil
+}
+
+func (b *binary) miss(format string, args ...any) {
+	b.result.Misses = append(b.result.Misses, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,109 @@
+package symbols
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/testneed"
+)
+
+func find(t *testing.T, path string, query Query, patterns ...string) (names string, misses []string) {
+	t.Helper()
+	var err error
+	if query.Patterns, err = Compile(patterns); err != nil {
+		t.Fatal(err)
+	}
+	found, err := Find(path, query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var list []string
+	for _, site := range found.Sites {
+		list = append(list, site.Name)
+	}
+	return strings.Join(list, " "), found.Misses
+}
+
+func TestStrippedEtcd(t *testing.T) {
+	got, misses := find(t, testneed.Program(t, "etcd", "etcd-server"), Query{}, "raft.(*raft).become*r", "/Snapshotter..SaveSnap$/", "nothing")
+	want := "raft.(*raft).becomeFollower raft.(*raft).becomeLeader snap.(*Snapshotter).SaveSnap"
+	if got != want || !slices.Equal(misses, []string{"no function matches nothing"}) {
+		t.Errorf("got %q, missed %q", got, misses)
+	}
+}
+
+func TestCxxLibrary(t *testing.T) {
+	library := observetest.Compile(t, "g++", "planted.cc", "-shared", "-fPIC", "-s")
+	if got, _ := find(t, library, Query{}, "raft::*"); got != "raft::Node::append raft::Node::append raft::Node::step raft::Node::step" {
+		t.Errorf("got %q", got)
+	}
+	if _, misses := find(t, library, Query{Annotations: true}); len(misses) != 1 || !strings.Contains(misses[0], "-g") {
+		t.Errorf("without debug info: %q", misses)
+	}
+}
+
+func TestMovedSources(t *testing.T) {
+	sources := testneed.Repo("internal", "agent")
+	library := observetest.Compile(t, "g++", "planted.cc", "-shared", "-fPIC", "-g", "-ffile-prefix-map="+sources+"=/elsewhere")
+	if got, misses := find(t, library, Query{Annotations: true}); got != "" || len(misses) != 1 {
+		t.Errorf("without the sources: got %q, missed %q", got, misses)
+	}
+	if got, misses := find(t, library, Query{Annotations: true, Sources: sources}); got != "raft::Node::step" {
+		t.Errorf("got %q, missed %q", got, misses)
+	}
+}
+
+func TestShortGoNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"go.etcd.io/raft/v3.(*raft).Step": "raft.(*raft).Step",
+		"go.etcd.io/raft/v3/tracker.New":  "tracker.New",
+		"a/b.Map[c/d.T]":                  "b.Map[c/d.T]",
+		"main.main":                       "main.main",
+	} {
+		if got := shortGoName(name); got != want {
+			t.Errorf("%s is %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestAnnotationsPointAtCode(t *testing.T) {
+	got := annotations([]byte("// INSTRUMENT_FUNC\n\n#[inline]\n/* why */\nfn f() {\n  *p = 1; // INSTRUMENT_BB\n}\n// INSTRUMENT_BB"))
+	if want := []annotation{{true, 1, 5}, {false, 6, 6}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func FuzzAnnotations(f *testing.F) {
+	f.Add([]byte("/*INSTRUMENT_BB\n{\nx"))
+	f.Fuzz(func(t *testing.T, source []byte) {
+		for _, a := range annotations(source) {
+			if a.comment < 1 || a.line < a.comment {
+				t.Fatalf("got %+v", a)
+			}
+		}
+	})
+}
+
+func FuzzFind(f *testing.F) {
+	library, err := os.ReadFile(observetest.Compile(f, "g++", "planted.cc", "-shared", "-fPIC", "-g", "-nostdlib", "-Wl,-z,noseparate-code"))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(library)
+	f.Add([]byte("#!/bin/sh"))
+	everything, _ := Compile([]string{"*"})
+	path := filepath.Join(f.TempDir(), "binary")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		found, err := Find(path, Query{Patterns: everything, Annotations: true, Sources: testneed.Repo("internal", "agent")})
+		if err == nil && len(found.Sites)+len(found.Misses) == 0 {
+			t.Fatal("found nothing, and didn't say why")
+		}
+	})
+}
