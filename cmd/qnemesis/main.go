@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		compareCommand(),
 		demoCommand(),
+		agentCommand(),
 		labCommand(),
 		runCommand(),
 		reportCommand(),

@@ -1,0 +1,180 @@
+package agent
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/testneed"
+	"qnemesis/nemesis"
+)
+
+func TestEveryEventArrivesOnceThroughOutages(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "127.0.0.1", "n1")
+	socket, pidFile := filepath.Join(t.TempDir(), "s"), filepath.Join(t.TempDir(), "pid")
+	stopAgent := func() { must(exec.Command(qnemesis(), "agent", "stop", "--pid-file", pidFile).Output()) }
+	t.Cleanup(stopAgent)
+	start := func() net.Conn {
+		must(s.command(qnemesis(), "n1", "--socket", socket, "--detach", "--pid-file", pidFile).Output())
+		conn := must(net.Dial("unix", socket))
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+	conn := start()
+	if _, err := s.command(qnemesis(), "n1", "--process", "db", "--detach", "--pid-file", pidFile).Output(); err == nil {
+		t.Error("a second agent took the pid file")
+	}
+	var requests atomic.Int64
+	s.intercept("events", func(w http.ResponseWriter, r *http.Request) {
+		switch requests.Add(1) % 3 {
+		case 0:
+			s.server.ServeHTTP(w, r)
+			return
+		case 1: // the reply is lost
+			s.server.ServeHTTP(httptest.NewRecorder(), r)
+		}
+		panic(http.ErrAbortHandler)
+	})
+	s.begin()
+	time.Sleep(time.Second) // well past any error in the clock
+	must(conn.Write([]byte(strings.Repeat("tick\n", 5000))))
+	observetest.Await(t, "the events", func() bool { return s.document().Events >= 5000 })
+	must(conn.Write([]byte("last\n")))
+	stopAgent()
+
+	must(start().Write([]byte("after a restart\n")))
+	stopAgent()
+	if got := s.finish(); got.Events != 5002 || got.Agents[0].Health.Dropped != 0 {
+		t.Errorf("%d events, %+v", got.Events, got.Agents)
+	}
+}
+
+func TestEventsHaveTheRunsTime(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "127.0.0.1", "n1")
+	events, socket := s.record(), filepath.Join(t.TempDir(), "s")
+	a := launch(t, s.command(qnemesis(), "n1", "--socket", socket))
+	conn := must(net.Dial("unix", socket))
+	defer conn.Close()
+	must(conn.Write([]byte("setup\n")))
+	time.Sleep(time.Second)
+	stop := s.begin()
+	time.Sleep(time.Second)
+	before := time.Since(s.began)
+	must(conn.Write([]byte("running\n")))
+	observetest.Await(t, "the event", func() bool { return len(events("n1")) > 0 })
+	const loadedRoundTrip = 500 * time.Millisecond
+	if got := events("n1")[0]; got.Kind != "app:running" || got.Time < before-loadedRoundTrip || got.Time > time.Since(s.began)+loadedRoundTrip {
+		t.Errorf("got %+v, written at %v", got, before)
+	}
+	stop()
+	s.finish()
+	if err := a.Wait(); err != nil {
+		t.Errorf("when the run ended: %v", err)
+	}
+}
+
+func TestWrongRunNodeOrTokenIsExplained(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "127.0.0.1", "n1")
+	for want, args := range map[string][]string{"404": {"--run", "nope"}, "n9": {"--node", "n9"}, "401": {"--token-file", os.DevNull}} {
+		args = append(args, "--process", "db", "--detach", "--pid-file", filepath.Join(t.TempDir(), "pid"))
+		if output, err := s.command(qnemesis(), "n1", args...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
+			t.Errorf("%q gave %v: %s", args, err, output)
+		}
+	}
+}
+
+func TestRefusedSourcesAreNamedAndTheRestCarryOn(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "127.0.0.1", "n1", "n2")
+	cmd := s.command(qnemesis(), "n1", "--log", "/nonexistent/somedb.log", "--packets", "--nodes", "n1,n2=192.0.2.2",
+		"--binary", "/bin/sh", "--function", "main")
+	if os.Geteuid() == 0 {
+		const nobody = 65534
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	a := launch(t, cmd)
+	if line := must(os.ReadFile(fmt.Sprint("/proc/", a.Process.Pid, "/cmdline"))); strings.Contains(string(line), "somedb") {
+		t.Errorf("killing the database by name would kill %q", line)
+	}
+	s.begin()
+	observetest.Await(t, "three problems", func() bool { return len(s.document().Agents[0].Health.Problems) == 3 })
+	problems := strings.Join(s.document().Agents[0].Health.Problems, "\n")
+	for _, want := range []string{"packets: refused", "CAP_NET_RAW", "functions: refused", "no /nonexistent/somedb.log"} {
+		if !strings.Contains(problems, want) || !slices.Equal(a.Sources, []string{"logs"}) {
+			t.Errorf("want %q and only logs; got %q and:\n%s", want, a.Sources, problems)
+		}
+	}
+}
+
+func TestPlantedCrashIsOneFindingAndKillsAreNone(t *testing.T) {
+	for compiler, c := range map[string]struct{ source, evidence string }{
+		"gcc": {"planted.c", "Assertion `term < 0' failed"}, "rustc": {"planted.rs", "term is too low"},
+	} {
+		t.Run(compiler, func(t *testing.T) {
+			t.Parallel()
+			testneed.Root(t)
+			findings := crashAndKill(t, observetest.Compile(t, compiler, c.source, "-g"))
+			if len(findings) != 1 || !strings.Contains(findings[0].Evidence, c.evidence) || !strings.Contains(findings[0].Evidence, "took snapshot") {
+				t.Errorf("findings: %+v", findings)
+			}
+		})
+	}
+}
+
+// crashAndKill has a program killed by setup and by the nemesis, crash once, and be killed by teardown.
+func crashAndKill(t *testing.T, program string) []nemesis.Finding {
+	s := newStage(t, "127.0.0.1", "n1")
+	events, log := s.record(), must(os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644))
+	defer log.Close()
+	a := launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--process", program, "--binary", program, "--annotations"))
+	a.needProbes(t)
+	var db *observetest.Planted
+	start := func() {
+		cmd := exec.Command(program)
+		cmd.Stderr = log
+		db = observetest.Start(t, cmd)
+		time.Sleep(time.Second)
+		db.Do("ls")
+	}
+	kill := func() { _ = db.Process.Kill(); _ = db.Wait() }
+	count := func(suffix string) int {
+		return len(slices.DeleteFunc(events("n1"), func(e nemesis.Event) bool { return !strings.HasSuffix(e.Kind, suffix) }))
+	}
+	start()
+	kill()
+	start()
+	stop := s.begin()
+	time.Sleep(time.Second)
+	s.nemesis("kill", "n1", func() {
+		kill()
+		observetest.Await(t, "the kill", func() bool { return count("proc:exit") == 1 })
+	})
+	s.nemesis("start", "n1", start)
+	time.Sleep(2 * time.Second)
+	db.Tell("a")
+	observetest.Await(t, "the crash", func() bool { return count("proc:exit") == 2 })
+	start()
+	time.Sleep(2 * time.Second)
+	stop()
+	kill()
+	must(0, a.Process.Signal(syscall.SIGTERM))
+	must(0, a.Wait())
+	if count("become_leader") < 2 || count("log:took snapshot") < 2 {
+		t.Errorf("events: %v", events("n1"))
+	}
+	return s.finish().Findings
+}

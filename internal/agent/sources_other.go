@@ -1,0 +1,19 @@
+//go:build !linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"qnemesis/internal/agent/observe"
+)
+
+var errNeedsLinux = errors.New("the agent needs Linux")
+
+// Watchdog needs Linux.
+func Watchdog() error { return errNeedsLinux }
+
+func openSources(context.Context, *Config, []string, observe.Sink) (sources, error) {
+	return sources{}, errNeedsLinux
+}

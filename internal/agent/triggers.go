@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"qnemesis/internal/agent/observe"
+	"qnemesis/internal/client"
+	"qnemesis/nemesis"
+)
+
+// freezer can freeze a process at the next event of some kinds.
+type freezer interface {
+	Arm(kind string) bool
+	Disarm(kind string)
+}
+
+const (
+	// untilPaused holds a freeze for as long as is allowed. The pause, when it comes, takes it over.
+	untilPaused = time.Duration(math.MaxInt64)
+	// fireTimeout bounds a freeze whose firing gets no answer.
+	fireTimeout = 2 * time.Second
+)
+
+// triggers tells the server when an event that it has armed happens.
+type triggers struct {
+	run    *client.Run
+	node   string
+	clock  *clock
+	sink   observe.Sink
+	firing sync.WaitGroup
+
+	mu      sync.Mutex
+	freezer freezer // or nil
+	armed   map[string]armedTrigger
+	// fired holds the triggers that have fired, for as long as the server lists them.
+	fired []int64
+	// lastFreezing is the trigger that each kind was last armed to freeze for.
+	lastFreezing map[string]int64
+}
+
+type armedTrigger struct {
+	id      int64
+	since   time.Duration
+	freezes bool
+}
+
+// follow keeps the triggers as the server has them, until ctx ends.
+func (t *triggers) follow(ctx context.Context, freezer freezer) {
+	t.mu.Lock()
+	t.freezer, t.lastFreezing = freezer, map[string]int64{}
+	t.mu.Unlock()
+	select {
+	case <-t.clock.known:
+	case <-ctx.Done():
+	}
+	for version := int64(0); ctx.Err() == nil; {
+		poll, cancel := context.WithTimeout(ctx, requestTimeout)
+		armed, err := t.run.Triggers(poll, version)
+		cancel()
+		if version = armed.Version; err == nil {
+			t.arm(armed.Triggers)
+			t.forgetAllBut(armed.Triggers)
+		} else {
+			t.arm(nil) // with no server, no strike would follow
+			sleep(ctx, batchInterval)
+		}
+	}
+	t.arm(nil)
+}
+
+func (t *triggers) arm(listed []nemesis.Trigger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	wanted := map[string]nemesis.Trigger{}
+	for _, trigger := range listed {
+		if slices.Contains(trigger.Nodes, t.node) && !slices.Contains(t.fired, trigger.ID) {
+			wanted[trigger.Kind] = trigger
+		}
+	}
+	for kind, old := range t.armed {
+		if trigger, ok := wanted[kind]; ok && trigger.ID == old.id {
+			delete(wanted, kind) // arming it again could freeze twice
+		} else {
+			t.disarm(kind)
+		}
+	}
+	for kind, trigger := range wanted {
+		armed := armedTrigger{id: trigger.ID, since: observe.Now()}
+		if armed.freezes = trigger.Freeze && t.freezer != nil && t.freezer.Arm(kind); armed.freezes {
+			t.lastFreezing[kind] = trigger.ID
+		}
+		t.armed[kind] = armed
+	}
+}
+
+func (t *triggers) disarm(kind string) {
+	if t.armed[kind].freezes {
+		t.freezer.Disarm(kind)
+	}
+	delete(t.armed, kind)
+}
+
+func (t *triggers) forgetAllBut(listed []nemesis.Trigger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fired = slices.DeleteFunc(t.fired, func(id int64) bool {
+		return !slices.ContainsFunc(listed, func(trigger nemesis.Trigger) bool { return trigger.ID == id })
+	})
+}
+
+// notice fires the trigger that is armed for an event, if any.
+func (t *triggers) notice(event observe.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	frozen := event.Thaw != nil
+	trigger, ok := t.armed[event.Kind]
+	switch {
+	case ok && trigger.freezes == frozen && event.At >= trigger.since:
+		t.disarm(event.Kind)
+		t.fired = append(t.fired, trigger.id)
+	case frozen:
+		// It was disarmed a moment too late. The server still hears of every freeze.
+		trigger.id = t.lastFreezing[event.Kind]
+	default:
+		return
+	}
+	t.firing.Go(func() { t.fire(trigger.id, event) })
+}
+
+func (t *triggers) fire(id int64, event observe.Event) {
+	ctx, cancel := context.WithTimeout(context.Background(), fireTimeout)
+	defer cancel()
+	strike, err := t.run.Fire(ctx, nemesis.Firing{
+		Trigger: id, Kind: event.Kind, Node: t.node, Time: max(event.At-t.clock.origin(), 0),
+		Peer: event.Peer, Frozen: event.Thaw != nil,
+	})
+	switch {
+	case event.Thaw == nil:
+	case err != nil:
+		event.Thaw <- 0
+		t.sink.Problem("trigger %d froze the process at %s, and was released because the server did not answer: %v", id, event.Kind, err)
+	case strike.Decision == 0:
+		event.Thaw <- 0
+	case strike.Pauses:
+		event.Thaw <- untilPaused
+	default:
+		event.Thaw <- strike.Hold
+	}
+}

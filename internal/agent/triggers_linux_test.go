@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/agent/probes"
+	"qnemesis/internal/api"
+	"qnemesis/internal/testneed"
+	"qnemesis/nemesis"
+)
+
+// script arms a trigger in the engine's place, and keeps listing it after it
+// has fired. With no strike, a firing gets no answer. It returns once the agent has armed it.
+func (s *stage) script(trigger nemesis.Trigger, strike *nemesis.Strike) <-chan nemesis.Firing {
+	firings, armed := make(chan nemesis.Firing, 16), make(chan struct{}, 1)
+	s.intercept("triggers", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("after") == "1000" {
+			select {
+			case armed <- struct{}{}:
+			case <-time.After(batchInterval):
+			}
+		}
+		_, _ = w.Write(must(edn.EDN.Marshal(api.Armed{Version: 1000, Triggers: []nemesis.Trigger{trigger}})))
+	})
+	s.intercept("fired", func(w http.ResponseWriter, r *http.Request) {
+		firing, _ := body[nemesis.Firing](r)
+		firings <- firing
+		if strike == nil {
+			<-r.Context().Done()
+			return
+		}
+		_, _ = w.Write(must(edn.EDN.Marshal(strike)))
+	})
+	observetest.Await(s.t, "the trigger to be armed", func() bool { return len(armed) > 0 })
+	return firings
+}
+
+type struck struct {
+	agent   launched
+	db      *observetest.Planted
+	firings <-chan nemesis.Firing
+	firing  nemesis.Firing
+}
+
+// strikeAt runs the planted program into a trigger.
+func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
+	t.Parallel()
+	testneed.Root(t)
+	s, program := newStage(t, "127.0.0.1", "n1"), observetest.Compile(t, "gcc", "planted.c")
+	cmd, log := exec.Command(program), must(os.Create(filepath.Join(t.TempDir(), "log")))
+	defer log.Close()
+	cmd.Stderr = log
+	x := struck{agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--binary", program, "--function", "become_leader"))}
+	x.agent.needProbes(t)
+	s.begin()
+	x.firings = s.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, strike)
+	x.db = observetest.Start(t, cmd)
+	x.db.Tell("ls")
+	observetest.Await(t, "the firing", func() bool { return len(x.firings) > 0 })
+	x.firing = <-x.firings
+	if want := strings.HasPrefix(kind, "fn:"); x.firing.Trigger != 7 || x.firing.Kind != kind || x.firing.Frozen != want {
+		t.Fatalf("got %+v", x.firing)
+	}
+	return x
+}
+
+func (x struck) stopped() bool {
+	return strings.HasPrefix(procStatus(fmt.Sprint("/proc/", x.db.Process.Pid), "State"), "T")
+}
+
+const leader = "fn:become_leader"
+
+func TestTriggersFireOnceAndRelease(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind   string
+		strike *nemesis.Strike
+	}{
+		"log":       {"log:took snapshot", &nemesis.Strike{Decision: 1}},
+		"no strike": {leader, &nemesis.Strike{Hold: time.Hour}},
+		"no answer": {leader, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := strikeAt(t, c.kind, c.strike)
+			x.db.Do("")
+			time.Sleep(3 * batchInterval) // the trigger is listed again
+			x.db.Do("ls")
+			must(0, x.agent.Process.Signal(syscall.SIGTERM))
+			if must(0, x.agent.Wait()); len(x.firings) > 0 {
+				t.Errorf("it fired again: %+v", <-x.firings)
+			}
+		})
+	}
+}
+
+func TestFreezeLastsForTheHold(t *testing.T) {
+	x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Hold: 2 * time.Second})
+	observetest.Await(t, "the freeze", x.stopped)
+	x.db.Do("")
+}
+
+func TestWatchdogReleasesWhenTheAgentCannot(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		t.Run(signal.String(), func(t *testing.T) {
+			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Hold: time.Hour})
+			must(0, x.agent.Process.Signal(signal))
+			observetest.Await(t, "the release", func() bool { return !x.stopped() })
+			x.db.Do("")
+		})
+	}
+}
+
+func TestOnlyTheTestResumesItsPause(t *testing.T) {
+	for _, agentDies := range []bool{false, true} {
+		t.Run(fmt.Sprint("agent dies: ", agentDies), func(t *testing.T) {
+			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Pauses: true})
+			observetest.Await(t, "the freeze", x.stopped)
+			must(0, x.db.Process.Signal(syscall.SIGSTOP))
+			if agentDies {
+				must(0, x.agent.Process.Kill())
+			}
+			if time.Sleep(probes.MaxFreeze + 2*time.Second); !x.stopped() {
+				t.Error("the pause was undone")
+			}
+		})
+	}
+}
