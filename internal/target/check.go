@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -87,14 +88,32 @@ func step(written, c *call) (legal bool, next *call) {
 	return true, c
 }
 
+// firstUnexplained returns the call whose completion made a history illegal.
+// The calls are in their order of completion.
+func firstUnexplained(calls []call) call {
+	return calls[sort.Search(len(calls)-1, func(last int) bool {
+		known := slices.Clone(calls[:last+1])
+		for _, c := range calls[last+1:] {
+			if c.F != Read && c.invoked < calls[last].completed {
+				c.outcome = edn.Info
+				known = append(known, c)
+			}
+		}
+		return linearizable(known, maxCheckerSteps) == Invalid
+	})]
+}
+
 // describe lists a key's calls, as the evidence of a finding.
-func describe(key int, calls []call) string {
+func describe(calls []call, culprit call) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "not linearizable: key %d, which starts at %d", key, Missing)
+	fmt.Fprintf(&out, "not linearizable: key %d, which starts at %d", culprit.Key, Missing)
 	byInvocation := func(a, b call) int { return cmp.Compare(a.invoked, b.invoked) }
 	for _, c := range slices.SortedFunc(slices.Values(calls), byInvocation) {
 		fmt.Fprintf(&out, "\n%9.3fs to %.3fs  process %-4d %-4s %-5s %s",
 			c.began.Seconds(), c.ended.Seconds(), c.process, c.outcome, c.F, c.value())
+		if c == culprit {
+			out.WriteString("  <- no order explains this")
+		}
 	}
 	return out.String()
 }

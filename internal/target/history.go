@@ -2,6 +2,7 @@ package target
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"sync"
@@ -81,6 +82,7 @@ func (h *history) found(finding Finding) {
 	h.result.Findings++
 	if h.result.Finding == nil {
 		finding.Time = h.clock()
+		finding.Began = cmp.Or(finding.Began, finding.Time)
 		h.result.Finding = &finding
 		h.hasFinding.Store(true)
 	}

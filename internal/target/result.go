@@ -22,6 +22,9 @@ type Finding struct {
 	Kind FindingKind `json:"kind"`
 	// Time is when the node crashed, or when the key retired and was checked.
 	Time time.Duration `json:"time"`
+	// Began is when it first went wrong: the crash, or the end of the first op
+	// that no linearization explains.
+	Began time.Duration `json:"began"`
 	// Node is the node that crashed.
 	Node string `json:"node,omitempty"`
 	// Summary is one line, which differs between repeats only in its numbers.
@@ -105,7 +108,7 @@ func (r Result) Verdict() nemesis.Verdict {
 		verdict.Valid = edn.Keyword("unknown")
 	}
 	if r.Finding != nil {
-		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Time, r.Finding.Evidence
+		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Began, r.Finding.Evidence
 	}
 	return verdict
 }

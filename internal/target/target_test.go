@@ -159,6 +159,17 @@ func TestCheckerAcceptsARegisterAndRejectsLostWrites(t *testing.T) {
 	}
 }
 
+func TestTheFirstUnexplainedOpIsNamed(t *testing.T) {
+	ok := func(f Func, value int, invoked, completed int64) call {
+		return call{Request: Request{F: f, Value: value}, outcome: edn.OK, invoked: invoked, completed: completed}
+	}
+	// The first read sees a write that is still in progress, and the second is stale.
+	calls := []call{ok(Read, 1, 1, 2), ok(Write, 1, 0, 3), ok(Read, Missing, 4, 5), ok(Read, 1, 6, 7), ok(Read, Missing, 8, 9)}
+	if got := firstUnexplained(calls); got != calls[2] {
+		t.Errorf("%+v was blamed", got)
+	}
+}
+
 func TestUnknownIsNotAPass(t *testing.T) {
 	calls := []call{
 		{Request: Request{F: Write, Value: 1}, outcome: edn.OK, invoked: 0, completed: 1},

@@ -182,8 +182,11 @@ func (w *Workload) check(r *register) {
 	w.checked++
 	switch linearizable(r.calls, maxCheckerSteps) {
 	case Invalid:
-		summary := fmt.Sprintf("key %d is not linearizable", r.key)
-		w.history.found(Finding{Kind: NotLinearizable, Summary: summary, Evidence: describe(r.key, r.calls)})
+		culprit := firstUnexplained(r.calls)
+		w.history.found(Finding{
+			Kind: NotLinearizable, Began: culprit.ended,
+			Summary: fmt.Sprintf("key %d is not linearizable", r.key), Evidence: describe(r.calls, culprit),
+		})
 	case Unknown:
 		w.unknown++
 	case Valid:

@@ -39,17 +39,8 @@ func remove(seconds float64, node string) cue {
 	return after(seconds, target.RemoveNode, edn.String(node))
 }
 
-// hub is the grudge under which only one node can reach a majority.
-func hub(node string) edn.Value {
-	grudge := target.Grudge{}
-	for _, name := range others(node) {
-		grudge[name] = others(node, name)
-	}
-	return grudge.Value()
-}
-
 // A reproducer is a schedule in terms of the first leader and its followers,
-// and words from the finding that it must give.
+// and words from the finding that it must give. Its faults are all in the catalogue.
 type reproducer struct {
 	evidence string
 	cues     func(leader string, f []string) []cue
@@ -78,20 +69,17 @@ var reproducers = map[string]reproducer{
 		return []cue{remove(0, f[3]), cut(40, leader), remove(0, f[2]), heal(3)}
 	}},
 	"stale-snapshot-name": {"no such file", func(leader string, f []string) []cue {
-		return []cue{
-			after(0, target.Kill, nodes(f[1])), cut(0, f[0]), heal(35),
-			after(1, target.StartPartition, hub(f[0])), after(0, target.Pause, nodes(leader)), start(4),
-		}
+		return []cue{after(0, target.Kill, nodes(f[1])), cut(0, f[0]), heal(35), cut(1, leader), start(4)}
 	}},
 	"index-apart-from-data": {"not linearizable", func(_ string, f []string) []cue {
 		return []cue{killAt("backend.commit", f[0]), start(0)}
 	}},
 	"unsynced-vote": {"", func(leader string, f []string) []cue {
 		return []cue{
-			after(0, target.Kill, nodes(leader)),
+			after(0, target.Pause, nodes(leader)),
 			{on: "raft.becomeLeader", among: f, f: target.StartPartition, value: func(node string) edn.Value { return isolate(node) }},
-			{f: target.Kill, value: func(struck string) edn.Value { return nodes(others(struck)...) }},
-			start(0), heal(4),
+			{f: target.Kill, value: func(struck string) edn.Value { return nodes(others(struck, leader)...) }},
+			start(0), after(0, target.Resume, edn.Keyword("all")), heal(4),
 		}
 	}},
 	"compact-before-snapshot": {"is out of range", func(_ string, f []string) []cue {
