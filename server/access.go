@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"qnemesis/internal/api"
+	"qnemesis/internal/mallory"
 )
 
 // guard stands before every route, because the server's answers become root
@@ -35,6 +36,8 @@ func (s *Server) checkAccess(r *http.Request) error {
 	switch {
 	case !isSameOrigin(r):
 		return refuse(http.StatusForbidden, "pages from other sites may not use this server (Origin %.80q)", r.Header.Get("Origin"))
+	case s.config.Token != "" && mallory.Serves(r.URL.Path) && !hasToken(r, s.config.Token):
+		return s.waiveToken(r)
 	case s.config.Token != "":
 		if r.URL.Path != healthPath && !hasToken(r, s.config.Token) {
 			return refuse(http.StatusUnauthorized, "this server needs its token: set %s, or send Authorization: Bearer TOKEN", api.TokenVariable)

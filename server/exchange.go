@@ -10,6 +10,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/mallory"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -80,6 +81,9 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	// One string can always be printed.
 	body, _ := replyFormat(r).Marshal(api.Failure{Error: err.Error()})
+	if r.URL.Path == mallory.PollPath {
+		body = append([]byte(mallory.AbortPrefix), body...)
+	}
 	writeReply(w, r, status, body)
 }
 

@@ -43,6 +43,15 @@ func decode(raw store.Input) (in *input, err error) {
 	return in, err
 }
 
+// encode makes an input of a document that the server wrote itself.
+func encode[Document any](kind store.Kind, document Document) (*input, error) {
+	body, err := edn.EDN.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	return decode(store.Input{Kind: kind, Batch: nemesis.Unnumbered, Body: body})
+}
+
 // apply gives the input to the run with the given id, and returns that run and the reply.
 func (in *input) apply(engine *nemesis.Campaign, id string) (run *nemesis.Run, reply any, err error) {
 	if in.Kind == store.Start {

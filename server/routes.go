@@ -26,6 +26,7 @@ func (s *Server) router() http.Handler {
 	router.NotFound(s.answer(http.StatusOK, noRoute))
 	router.MethodNotAllowed(s.wrongMethod(router))
 
+	s.routeMallory(router)
 	router.Get(healthPath, s.answer(http.StatusOK, health))
 	router.Method(http.MethodGet, "/metrics", s.metrics.handler())
 	router.Post("/v1/runs", s.answer(http.StatusCreated, s.start))
@@ -68,6 +69,10 @@ func (s *Server) start(r *http.Request, format edn.Format) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.startRun(in, format)
+}
+
+func (s *Server) startRun(in *input, format edn.Format) ([]byte, error) {
 	run, err := s.admit(store.CampaignOf(in.setup))
 	if err != nil {
 		return nil, err
@@ -87,20 +92,24 @@ func (s *Server) feed(kind store.Kind) endpoint {
 		if err != nil {
 			return nil, err
 		}
-		run, err := s.requestedRun(r)
-		if err != nil {
-			return nil, err
-		}
-		reply, err := run.submit(in, format)
-		if err != nil {
-			return nil, err
-		}
-		if kind == store.Next {
-			run.clock.observe(in.request.Time, arrived)
-		}
-		s.metrics.count(in)
-		return reply, nil
+		return s.feedRun(chi.URLParam(r, "run"), in, format, arrived)
 	}
+}
+
+func (s *Server) feedRun(id string, in *input, format edn.Format, arrived time.Time) ([]byte, error) {
+	run, err := s.findOpenRun(id)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := run.submit(in, format)
+	if err != nil {
+		return nil, err
+	}
+	if in.Kind == store.Next {
+		run.clock.observe(in.request.Time, arrived)
+	}
+	s.metrics.count(in)
+	return reply, nil
 }
 
 func (s *Server) finish(r *http.Request, format edn.Format) ([]byte, error) {
@@ -113,7 +122,10 @@ func (s *Server) finish(r *http.Request, format edn.Format) ([]byte, error) {
 
 // requestedRun returns the run in the path, if it is open.
 func (s *Server) requestedRun(r *http.Request) (*openRun, error) {
-	id := chi.URLParam(r, "run")
+	return s.findOpenRun(chi.URLParam(r, "run"))
+}
+
+func (s *Server) findOpenRun(id string) (*openRun, error) {
 	if run := s.openRun(id); run != nil {
 		return run, nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"qnemesis/internal/mallory"
 	"qnemesis/internal/store"
 )
 
@@ -41,6 +42,7 @@ type Config struct {
 	// CheckpointEvery bounds how much of the journal a restart has to replay.
 	CheckpointEvery time.Duration
 	MaxOpenRuns     int
+	Mallory         MalloryConfig
 }
 
 // Server is an http.Handler. It must be closed.
@@ -50,6 +52,7 @@ type Server struct {
 	store   *store.Store
 	metrics *metrics
 	routes  http.Handler
+	mallory *mallory.Bridge
 
 	closing   chan struct{}
 	upkeep    sync.WaitGroup
@@ -83,8 +86,11 @@ func New(config Config) (*Server, error) {
 	s.metrics = newMetrics(func() int { return len(s.openRuns()) })
 	s.routes = s.router()
 	s.closeOnce = sync.OnceValue(s.close)
-	if err := s.resume(); err != nil {
+	if err := s.openMallory(); err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	if err := s.resume(); err != nil {
+		return nil, errors.Join(err, s.mallory.Close(), db.Close())
 	}
 	s.upkeep.Go(s.keepUp)
 	return s, nil
@@ -96,9 +102,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.Se
 func (s *Server) Close() error { return s.closeOnce() }
 
 func (s *Server) close() error {
+	errs := []error{s.mallory.Close()}
 	close(s.closing)
 	s.upkeep.Wait()
-	var errs []error
 	for _, c := range s.activeCampaigns() {
 		errs = append(errs, c.locked(c.unload))
 	}

@@ -52,14 +52,10 @@ func (r *openRun) expireIfAbandoned() error {
 	if r.left || time.Since(r.lastInput) < limit {
 		return nil
 	}
-	body, err := edn.EDN.Marshal(nemesis.Verdict{
+	in, err := encode(store.Finish, nemesis.Verdict{
 		Valid:    edn.Keyword("unknown"),
 		Warnings: []string{fmt.Sprintf("abandoned: the test sent nothing for %v, and no verdict", limit)},
 	})
-	if err != nil {
-		return err
-	}
-	in, err := decode(store.Input{Kind: store.Finish, Batch: nemesis.Unnumbered, Body: body})
 	if err != nil {
 		return err
 	}

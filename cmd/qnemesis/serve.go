@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"qnemesis/internal/api"
 	"qnemesis/internal/store"
+	"qnemesis/nemesis"
 	"qnemesis/server"
 )
 
@@ -48,6 +50,10 @@ loopback needs a token, from ` + api.TokenVariable + ` or --token-file.`,
 	flags.DurationVar(&options.ExpireAfter, "expire-after", server.DefaultExpireAfter, "how long a silent run stays open")
 	flags.DurationVar(&options.CheckpointEvery, "checkpoint-every", server.DefaultCheckpointEvery, "how often a busy campaign's state is saved whole")
 	flags.IntVar(&options.MaxOpenRuns, "max-open-runs", server.DefaultMaxOpenRuns, "how many runs may be open at once")
+	flags.StringVar((*string)(&options.Mallory.Strategy), "mallory-strategy", string(nemesis.Adaptive), "for tests on Mallory's fork of Jepsen: adaptive, paper or random")
+	flags.Int64Var(&options.Mallory.Seed, "mallory-seed", 0, "the seed of the first such test; each later one has the next (default random)")
+	flags.BoolVar(&options.Mallory.Firewall, "mallory-firewall", false, "let such tests drop packets that this machine forwards, with nftables")
+	flags.BoolVar(&options.Mallory.TrustLoopback, "mallory-trust-loopback", false, "let such tests in over loopback without the token, which they can't send")
 	return cmd
 }
 
@@ -58,6 +64,9 @@ func (o serveOptions) serve(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("--log-level %q is not debug, info, warning or error", o.logLevel)
 	}
 	o.Log = log
+	if !cmd.Flags().Changed("mallory-seed") {
+		o.Mallory.Seed = int64(rand.Int32())
+	}
 	if o.Token, err = readToken(o.tokenFile); err != nil {
 		return err
 	}
