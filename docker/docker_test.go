@@ -1,0 +1,103 @@
+// Package docker_test checks the compose cluster as far as is possible without a Docker engine.
+package docker_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"qnemesis/internal/testneed"
+)
+
+// fakeDocker records its calls, and gives a suite the status of an invalid test.
+const fakeDocker = `#!/bin/sh
+echo "$*" >>calls
+[ "$2" != run ]
+`
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// runSuite runs docker/run in a copy of the folder, and returns that.
+func runSuite(t *testing.T, repo string) (folder string) {
+	t.Helper()
+	testneed.Program(t, "ssh-keygen", "openssh-client")
+	folder = filepath.Join(repo, "docker")
+	check(t, os.MkdirAll(folder, 0o700))
+	for _, name := range []string{"run", "compose.yaml"} {
+		text, err := os.ReadFile(name)
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(folder, name), text, 0o600))
+	}
+	check(t, os.RemoveAll(filepath.Join(repo, "jepsen-tests")))
+	check(t, os.Symlink(testneed.Repo("jepsen-tests"), filepath.Join(repo, "jepsen-tests")))
+	bin := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(bin, "docker"), []byte(fakeDocker), 0o700))
+
+	run := exec.Command("bash", filepath.Join(folder, "run"), "etcd", "--time-limit", "5")
+	run.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
+	if output, _ := run.CombinedOutput(); run.ProcessState.ExitCode() != 1 {
+		t.Fatalf("the suite's status was lost: %v\n%s", run.ProcessState, output)
+	}
+	return folder
+}
+
+func token(t *testing.T, folder string) string {
+	t.Helper()
+	file := filepath.Join(folder, ".env")
+	info, err := os.Stat(file)
+	check(t, err)
+	text, err := os.ReadFile(file)
+	check(t, err)
+	found := regexp.MustCompile(`QNEMESIS_TOKEN=([0-9a-f]{48})\n`).FindSubmatch(text)
+	if found == nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf(".env has the mode %v, and holds:\n%s", info.Mode(), text)
+	}
+	return string(found[1])
+}
+
+func TestRunKeepsItsSecretsAndRemovesItsNodes(t *testing.T) {
+	repo := t.TempDir()
+	folder := runSuite(t, repo)
+	calls, err := os.ReadFile(filepath.Join(folder, "calls"))
+	check(t, err)
+	if !strings.HasSuffix(string(calls), "control etcd --time-limit 5\ncompose rm --stop --force n1 n2 n3 n4 n5\n") {
+		t.Errorf("the calls were:\n%s", calls)
+	}
+	first := token(t, folder)
+	if token(t, runSuite(t, repo)) != first || token(t, runSuite(t, t.TempDir())) == first {
+		t.Error("each copy should make a token once, and a different one")
+	}
+}
+
+func TestComposeFile(t *testing.T) {
+	compose, err := exec.LookPath("docker-compose")
+	if err != nil {
+		t.Skip("needs docker-compose")
+	}
+	t.Setenv("QNEMESIS_TOKEN", "")
+	check(t, os.Unsetenv("QNEMESIS_TOKEN"))
+	config := exec.Command(compose, "--profile", "suite", "config")
+	config.Dir = runSuite(t, t.TempDir())
+	output, err := config.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	for pattern, want := range map[string]int{
+		"QNEMESIS_TOKEN: '?" + token(t, config.Dir): 2,
+		`cap_drop:\s+- (SYS_TIME|ALL)`:              7,
+		`cap_add:\s+- NET_ADMIN\s+\w`:               5,
+		`privileged`:                                0,
+	} {
+		if got := len(regexp.MustCompile(pattern).FindAll(output, -1)); got != want {
+			t.Errorf("%s occurs %d times, not %d:\n%s", pattern, got, want, output)
+		}
+	}
+}
