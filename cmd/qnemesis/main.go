@@ -30,9 +30,9 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		agentCommand(),
 		compareCommand(),
 		demoCommand(),
-		agentCommand(),
 		labCommand(),
 		runCommand(),
 		reportCommand(),
