@@ -25,11 +25,10 @@ type hostSpec struct {
 	WithoutOverlay bool
 }
 
-// runInit is process 1 of a host.
-func runInit() int {
+// runInit is process 1 of a host. It returns only if the host can't be set up.
+func runInit() error {
 	if os.Getpid() != 1 {
-		fmt.Println("only a lab can start", initRole)
-		return 1
+		return errors.New("only a lab can start " + initRole)
 	}
 	// Catch every signal, so that no kill or killall in the host can end it.
 	signal.Notify(make(chan os.Signal, 1))
@@ -38,16 +37,14 @@ func runInit() int {
 
 	var spec hostSpec
 	if err := json.NewDecoder(os.Stdin).Decode(&spec); err != nil {
-		fmt.Println(err)
-		return 1
+		return err
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)
 	}()
 	if err := setUpHost(spec); err != nil {
-		fmt.Println(err)
-		return 1
+		return err
 	}
 	fmt.Print(readyLine)
 	for {

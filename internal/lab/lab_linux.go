@@ -21,7 +21,8 @@ const thisExecutable = "/proc/self/exe"
 func init() {
 	switch os.Args[0] {
 	case initRole:
-		os.Exit(runInit())
+		fmt.Println(runInit())
+		os.Exit(1)
 	case controlRole:
 		os.Exit(superviseControl())
 	}
