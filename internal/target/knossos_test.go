@@ -13,6 +13,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/etcd"
+	"qnemesis/internal/target/sim"
 	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 )
@@ -32,6 +33,14 @@ func runEtcd(t *testing.T, bug string, options target.Options) (target.Result, e
 	return etcd.Run(t.Context(), etcd.Config{Options: options, Bug: bug}, bystander{})
 }
 
+func runSim(t *testing.T, bug string, options target.Options) (target.Result, error) {
+	options.Duration = 3 * time.Minute
+	if bug != sim.NoBug {
+		options.Duration, options.StopAtFinding = time.Hour, true
+	}
+	return sim.Run(t.Context(), sim.Config{Options: options, Bug: bug}, bystander{})
+}
+
 func TestKnossosAgreesWithPorcupine(t *testing.T) {
 	testneed.Jepsen(t)
 	for _, c := range []struct {
@@ -40,6 +49,10 @@ func TestKnossosAgreesWithPorcupine(t *testing.T) {
 		bug    string
 		want   target.Validity
 	}{
+		{"sim", runSim, sim.NoBug, target.Valid},
+		{"sim", runSim, "unconfirmed-read", target.Invalid},
+		{"sim", runSim, "read-at-startup", target.Invalid},
+		{"sim", runSim, "fail-on-leader-change", target.Invalid},
 		{"etcd", runEtcd, etcd.NoBug, target.Valid},
 		{"etcd", runEtcd, etcd.StaleReads, target.Invalid},
 	} {

@@ -6,6 +6,8 @@
          '[jepsen.checker :as checker]
          '[jepsen.history :as history]
          '[jepsen.independent :as independent]
+         '[knossos.analysis :as analysis]
+         '[knossos.linear.report :as report]
          '[knossos.model :as model])
 
 (defn keyed
@@ -18,6 +20,11 @@
 (defn read-history [path]
   (with-open [in (io/reader path)]
     (history/history (mapv (comp keyed edn/read-string) (line-seq in)))))
+
+; Once it has rejected a key, Knossos explains why by listing every order of the
+; pending ops, which can take many minutes. Only the verdict is wanted here.
+(alter-var-root #'analysis/final-paths-for-config (constantly (constantly #{})))
+(alter-var-root #'report/render-analysis! (constantly (constantly nil)))
 
 (def register-checker
   (independent/checker (checker/linearizable {:model (model/cas-register 0)})))
