@@ -34,7 +34,7 @@ func groupsTable(r *experiment.Results) table {
 var contrastHeader = []string{"95% interval", "p", "A12", "verdict"}
 
 func findsTable(r *experiment.Results, what, subject string, of func(*experiment.ArmResult) []experiment.Finds) table {
-	title := fmt.Sprintf("Time to find %s: geometric mean of %d trials; a miss counts as %s", what, r.Trials, experiment.FormatSeconds(r.Duration.Seconds()))
+	title := fmt.Sprintf("Time to find %s: geometric mean of %s; a miss counts as %s", what, trials(r.Trials), experiment.FormatSeconds(r.Duration.Seconds()))
 	t := table{Title: title, Header: slices.Concat([]string{subject, "strategy", "found", "time", "faults/min", "speed-up"}, contrastHeader)}
 	for i := range of(r.Strategies[r.Baseline]) {
 		for n, arm := range r.Arms() {
@@ -59,13 +59,20 @@ func measuresTable(r *experiment.Results) table {
 		}
 	}
 	if index := r.Index; index != nil {
-		t.Title = fmt.Sprintf("Coverage in %d trials of %s (%d states in all, ε = %.2f), and fault rate",
-			index.Trials, experiment.FormatSeconds(index.Duration.Seconds()), index.States, index.Epsilon)
+		t.Title = fmt.Sprintf("Coverage in %s of %s (%d states in all, ε = %.2f), and fault rate",
+			trials(index.Trials), experiment.FormatSeconds(index.Duration.Seconds()), index.States, index.Epsilon)
 		add("states", func(a *experiment.ArmResult) *experiment.Measure { return a.States })
 		add("(event, fault) pairs", func(a *experiment.ArmResult) *experiment.Measure { return a.Pairs })
 	}
 	add("faults a minute", func(a *experiment.ArmResult) *experiment.Measure { return &a.FaultsPerMinute })
 	return t
+}
+
+func trials(n int) string {
+	if n == 1 {
+		return "1 trial"
+	}
+	return fmt.Sprint(n, " trials")
 }
 
 // heading names a block of rows in its first.
