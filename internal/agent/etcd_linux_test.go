@@ -88,7 +88,7 @@ func TestEtcdUnderFaults(t *testing.T) {
 
 func checkEtcdRun(t *testing.T, got nemesis.Document, memory float64) {
 	receives := got.MatchedReceives + got.UnmatchedReceives
-	t.Logf("%v: %d events of %d kinds, %d cross-node pairs, %d of %d receives matched; agent and watchdog peaked at %.1f MB",
+	t.Logf("%v: %d events of %d kinds, %d cross-node pairs, %d of %d receives matched; the agent, with its watchdog's own pages, peaked at %.1f MB",
 		got.Duration.Round(time.Second), got.Events, got.EventKinds, got.CrossNodePairs, got.MatchedReceives, receives, memory)
 	if got.CrossNodePairs == 0 || receives < 100 || got.MatchedReceives*100 < receives*99 {
 		t.Error("want cross-node pairs, and 99% of receives matched")
