@@ -89,7 +89,10 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 
 func writeReply(w http.ResponseWriter, r *http.Request, status int, body []byte) {
 	mediaType := api.EDNType
-	if replyFormat(r) == edn.JSON {
+	switch {
+	case mallory.Serves(r.URL.Path):
+		mediaType = mallory.MediaType
+	case replyFormat(r) == edn.JSON:
 		mediaType = api.JSONType
 	}
 	w.Header().Set("Content-Type", mediaType)

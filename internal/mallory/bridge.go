@@ -86,6 +86,9 @@ func (b *Bridge) Close() error {
 // PollPath is the one route whose reply the fork reads.
 const PollPath = "/nemesis/op"
 
+// MediaType is that of every reply: the fork's HTTP client makes a string only of text.
+const MediaType = "text/plain; charset=utf-8"
+
 // AbortPrefix must go before an error that answers PollPath. The fork would
 // take a bare error for an op, whereas an unknown tag stops the test.
 const AbortPrefix = "#qnemesis/refused--see-the-server-log "

@@ -58,6 +58,9 @@ func (f *fork) send(method, path, body string) (int, string) {
 	}
 	reply := httptest.NewRecorder()
 	f.server.ServeHTTP(reply, request)
+	if mediaType := reply.Header().Get("Content-Type"); method == http.MethodPost && !strings.HasPrefix(mediaType, "text/") {
+		f.Fatalf("%s: the fork can't read a reply in %s", path, mediaType)
+	}
 	return reply.Code, strings.TrimSpace(reply.Body.String())
 }
 
