@@ -94,10 +94,10 @@ func decodeTransport(protocol uint8, from, to netip.Addr, data []byte, length in
 func timestamp(options []byte) (uint32, bool) {
 	const end, nop, stamp, stampBytes = 0, 1, 8, 10
 	for len(options) >= stampBytes && options[0] != end {
-		switch {
-		case options[0] == stamp:
+		switch options[0] {
+		case stamp:
 			return be.Uint32(options[2:]), true
-		case options[0] == nop:
+		case nop:
 			options = options[1:]
 		default:
 			options = options[min(max(int(options[1]), 2), len(options)):]

@@ -51,8 +51,13 @@ func (b *binary) findAnnotations(sources string) {
 		// The linker leaves debug info behind for code that it discards.
 		file.statements = slices.DeleteFunc(file.statements, func(s statement) bool { return b.codeAt(s.address) == nil })
 		for _, a := range file.annotations {
-			name := fmt.Sprintf("%s:%d", filepath.Base(path), a.line)
-			if !(a.isFunction && b.addAnnotatedFunction(file, a) || !a.isFunction && b.addBlock(file, a, name)) {
+			var added bool
+			if a.isFunction {
+				added = b.addAnnotatedFunction(file, a)
+			} else {
+				added = b.addBlock(file, a, fmt.Sprintf("%s:%d", filepath.Base(path), a.line))
+			}
+			if !added {
 				b.miss("the annotation at %s:%d has no code: was it optimised away?", path, a.comment)
 			}
 		}

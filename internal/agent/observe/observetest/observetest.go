@@ -99,7 +99,7 @@ func Run(t testing.TB, run func(context.Context)) (stop func()) {
 func Compile(t testing.TB, compiler, source string, flags ...string) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "planted")
-	args := append(flags, "-o", program, testneed.Repo("internal", "agent", "testdata", source))
+	args := append([]string{"-o", program, testneed.Repo("internal", "agent", "testdata", source)}, flags...)
 	if output, err := exec.Command(testneed.Program(t, compiler, compiler), args...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", compiler, err, output)
 	}
