@@ -20,7 +20,7 @@ CMD ["serve", "--listen", "0.0.0.0:5000", "--data", "/data"]
 
 FROM ${CONTROL_IMAGE} AS control
 COPY docker/add-packages /usr/local/sbin/
-RUN add-packages default-jdk-headless leiningen openssh-client gnuplot-nox graphviz
+RUN add-packages default-jdk-headless leiningen git openssh-client gnuplot-nox graphviz
 COPY adapter /qnemesis/adapter
 COPY jepsen-tests /qnemesis/jepsen-tests
 COPY docker/control /usr/local/bin/run-suite
