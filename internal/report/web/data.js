@@ -21,9 +21,9 @@ class Run {
       this.windows.push({ end, state, clients, seen: this.#states.add(state).size });
     }
     for (const trace of update.traces) this.traces.set(trace.finding, trace);
+    const ends = [this.document.duration, ...this.document.findings.map((finding) => finding.time)].map(millis);
+    this.duration = Math.max(...ends, this.windows.at(-1)?.end ?? 0, 1000);
   }
-
-  get duration() { return Math.max(millis(this.document.duration), this.windows.at(-1)?.end ?? 0, 1000); }
 
   // hue numbers the kinds of fault; the last number is shared by all that are left.
   hue(f) {

@@ -1,12 +1,16 @@
 // The Lamport diagram has a line for each node and a row for each event, in
 // causal order from the top. Common kinds of event are folded away.
 
-const rowHeight = 19, timeColumn = 96, narrowestColumn = 170;
+const rowHeight = 19, timeColumn = 96, narrowestColumn = 140, letterWidth = 7;
+// The outer nodes have this much of a column beside them, for labels.
+const margin = 0.8;
 // Kinds are shown from the rarest up, while they come to no more than shownBudget events.
 const shownBudget = 240, lastShown = 8, unfoldedAtOnce = 40;
 // A receive is taken for the cause of what its node does within this many milliseconds.
 const reaction = 5;
 const faultPrefix = "nemesis:";
+
+const fitted = (text, pixels) => shorten(text, Math.floor(pixels / letterWidth));
 
 class Diagram {
   constructor(run, trace, finding) {
@@ -62,8 +66,9 @@ class Diagram {
 
   draw() {
     const { nodes } = this.trace, rows = this.#rows();
-    this.column = Math.max(narrowestColumn, Math.floor((this.plot.clientWidth - timeColumn - 20) / nodes.length));
-    const width = timeColumn + this.column * nodes.length, height = (rows.length + 2) * rowHeight;
+    const columns = nodes.length - 1 + 2 * margin;
+    this.column = Math.max(narrowestColumn, Math.floor((this.plot.clientWidth - timeColumn - 20) / columns));
+    const width = timeColumn + this.column * columns, height = (rows.length + 2) * rowHeight;
     const ys = new Map(rows.map((row, i) => [row, (i + 0.7) * rowHeight]));
     const lifelines = nodes.map((_, node) => `M${this.#x(node)} 0V${height}`);
     const arrows = rows.filter((row) => ys.has(row.sender)).map((row) => this.#arrow(row, ys));
@@ -71,35 +76,37 @@ class Diagram {
       button(`${shorten(kind, 60)} × ${count(n)}`, () => this.#toggle(kind), { "aria-pressed": this.shownKinds.has(kind), "data-key": kind })));
     const { scrollTop } = this.plot;
     this.plot.replaceChildren(
-      svg("svg", { class: "heads", width, height: 24 }, nodes.map((node, i) => svg("text", { x: this.#x(i) - 6, y: 16 }, this.#fitted(node)))),
+      svg("svg", { class: "heads", width, height: 24 }, nodes.map((node, i) => svg("text", { x: this.#x(i), y: 16, "text-anchor": "middle" }, fitted(node, this.column)))),
       svg("svg", { width, height },
         svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 12, refY: 4, markerWidth: 8, markerHeight: 8, orient: "auto" }, shape("", ["M0 1L8 4L0 7z"])),
         shape("lifeline", lifelines), rows.filter(Array.isArray).map((row) => this.#fold(row, ys.get(row), width)), arrows,
-        rows.filter((row) => !Array.isArray(row)).map((row) => this.#event(row, ys.get(row))), this.#ending(height - rowHeight, width)));
+        rows.filter((row) => !Array.isArray(row)).map((row) => this.#event(row, ys.get(row), width)), this.#ending(height - rowHeight, width)));
     this.plot.scrollTop = scrollTop;
   }
 
-  #x(node) { return timeColumn + 10 + node * this.column; }
-
-  #fitted(text) { return shorten(text, Math.floor(this.column / 7)); }
+  #x(node) { return timeColumn + (margin + node) * this.column; }
 
   #arrow(receive, ys) {
     return shape("message", [`M${this.#x(receive.sender.node)} ${ys.get(receive.sender)}L${this.#x(receive.node)} ${ys.get(receive)}`]);
   }
 
-  #event(event, y) {
+  #event(event, y, width) {
     const x = this.#x(event.node), f = event.kind.startsWith(faultPrefix) && event.kind.slice(faultPrefix.length);
     const lost = event.send > 0 && event.receivers.length === 0, quiet = !this.shownKinds.has(event.kind) || event.send || event.recv;
+    // A label keeps out of its arrow's way, or else goes where it fits.
+    const peer = event.sender ?? event.receivers[0], cramped = (event.kind.length + 3) * letterWidth > width - x && x > width / 2;
+    const left = peer ? peer.node > event.node : cramped, room = (left ? x - timeColumn : width - x) - 9;
     return svg("g", { class: f ? `event fault hue${this.run.hues.get(f) ?? 5}` : "event" },
       svg("title", {}, `${event.kind} on ${this.trace.nodes[event.node]}${lost ? "; its receive is not in the trace" : ""}`),
       svg("text", { x: timeColumn - 12, y: y + 4, class: "dim", "text-anchor": "end" }, clock(event.time, 3)),
       svg("circle", { cx: x, cy: y, r: f ? 5 : 3 }),
-      svg("text", { x: x + 9, y: y + 4, class: quiet ? "label dim" : "label" }, this.#fitted(f || event.kind), lost && " ↛"));
+      svg("text", { x: x + (left ? -9 : 9), y: y + 4, class: quiet ? "label dim" : "label", "text-anchor": left ? "end" : "start" },
+        fitted((f || event.kind) + (lost ? " ↛" : ""), room)));
   }
 
   #fold(events, y, width) {
     const commonest = [...tally(events.map((event) => event.kind))].sort((a, b) => b[1] - a[1]);
-    const text = `${count(events.length)} folded: ${commonest.slice(0, 4).map(([kind, n]) => `${kind} × ${count(n)}`).join(", ")}${commonest.length > 4 ? ", …" : ""}`;
+    const text = `${count(events.length)} folded: ${commonest.slice(0, 4).map(([kind, n]) => (n > 1 ? `${kind} × ${count(n)}` : kind)).join(", ")}${commonest.length > 4 ? ", …" : ""}`;
     const unfold = () => {
       for (const event of events.slice(-unfoldedAtOnce)) this.unfolded.add(event);
       this.draw();
@@ -112,13 +119,13 @@ class Diagram {
     };
     return svg("g", { class: "fold", tabindex: 0, role: "button", "data-key": events[0].number, click: unfold, keydown },
       svg("rect", { x: timeColumn, y: y - 8, width: width - timeColumn, height: 16, rx: 4 }),
-      svg("text", { x: this.#x(0) + 9, y: y + 4, class: "dim" }, shorten(text, Math.floor((width - timeColumn) / 7))));
+      svg("text", { x: timeColumn + 8, y: y + 4, class: "dim" }, fitted(text, width - timeColumn)));
   }
 
   #ending(y, width) {
     if (!this.finding) return null;
     return [shape("found", [`M0 ${y - 4}H${width}`]), svg("text", { x: timeColumn - 12, y: y + 12, class: "bad", "text-anchor": "end" }, clock(millis(this.finding.time), 3)),
-      svg("text", { x: this.#x(0) + 9, y: y + 12, class: "label bad" }, shorten(this.finding.summary, 120))];
+      svg("text", { x: timeColumn + 8, y: y + 12, class: "label bad" }, fitted(this.finding.summary, width - timeColumn))];
   }
 }
 

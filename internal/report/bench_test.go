@@ -1,0 +1,99 @@
+package report_test
+
+import (
+	"bytes"
+	"flag"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
+	"github.com/chromedp/chromedp"
+
+	"qnemesis/internal/report"
+	"qnemesis/internal/store"
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+)
+
+var dayData = flag.String("day", "", "a data folder for BenchmarkDay to keep its run in, and to reuse")
+
+// storing is a run of the engine that saves its records as a server would.
+type storing struct {
+	*nemesis.Run
+	db    *store.Store
+	id    string
+	saved time.Duration
+}
+
+func (s *storing) Next(request nemesis.Request) (nemesis.Decision, error) {
+	if request.Time-s.saved > 10*time.Minute {
+		s.saved = request.Time
+		if err := s.save(); err != nil {
+			return nemesis.Decision{}, err
+		}
+	}
+	return s.Run.Next(request)
+}
+
+func (s *storing) save() error {
+	document := s.Document()
+	return s.db.Save(store.Update{Run: s.id, Document: &document, Records: s.Drain(), Finished: document.Finished})
+}
+
+func simulateDay(b *testing.B, db *store.Store) {
+	config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: 24 * time.Hour}}
+	setup, run := config.Setup(), storing{db: db, id: store.NewRunID()}
+	run.Run = must(must(nemesis.NewCampaign(setup.Strategy)).Start(run.id, setup))
+	check(b, db.Save(store.Update{Run: run.id, Setup: &setup}))
+	check(b, run.Finish(must(sim.Run(b.Context(), config, &run)).Verdict()))
+	check(b, run.save())
+}
+
+// BenchmarkDay writes and opens the report of 24 hours of the simulated
+// cluster. The browser's times are the CPU time of its main thread.
+func BenchmarkDay(b *testing.B) {
+	data := *dayData
+	if data == "" {
+		data = b.TempDir()
+	}
+	db := must(store.Open(data))
+	defer db.Close()
+	if len(must(db.Runs())) == 0 {
+		simulateDay(b, db)
+	}
+	subject := must(report.Find(db, ""))
+	var file bytes.Buffer
+	for b.Loop() {
+		file.Reset()
+		check(b, report.Write(&file, db, subject))
+	}
+	document := must(db.Document(subject.Name))
+	b.ReportMetric(document.Duration.Hours(), "hours")
+	b.ReportMetric(float64(document.Steps), "steps")
+	b.ReportMetric(float64(file.Len())/1e6, "MB")
+
+	page := newTab(b)
+	must(chromedp.Call(page.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"}))
+	page.do(chromedp.Navigate(site{db: db}.reportURL(b, "")))
+	page.awaitText("Showing")
+	opened := page.busy()
+	b.ReportMetric(opened, "open-ms")
+	b.ReportMetric(float64(page.count("*")), "elements")
+	page.do(chromedp.Focus(".chart"))
+	const presses = 10
+	for range presses {
+		page.do(chromedp.KeyEvent("0"))
+	}
+	b.ReportMetric((page.busy()-opened)/presses, "redraw-ms")
+}
+
+// busy returns the milliseconds that the page has worked, up to its next frame.
+func (b *tab) busy() float64 {
+	must(chromedp.Run(b.ctx, chromedp.Evaluate[float64]("new Promise(requestAnimationFrame)", chromedp.EvalAwaitPromise)))
+	metrics := must(chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})).Metrics
+	i := slices.IndexFunc(metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })
+	return metrics[i].Value * 1000
+}
