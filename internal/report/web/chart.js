@@ -68,7 +68,7 @@ class Chart {
   }
 
   #x(time) {
-    const [from, to] = this.view;
+    const from = this.range?.[0] ?? 0, to = this.range?.[1] ?? this.run.duration;
     return gutter + clamp((time - from) / (to - from), 0, 1) * (this.width - gutter);
   }
 

@@ -38,7 +38,7 @@ class Run {
     if (step.heals) {
       if (step.failed) return;
       // An undo that names nodes heals only those.
-      const named = this.document.nodes.filter((node) => step.value?.includes(JSON.stringify(node)));
+      const named = step.value?.includes('"') ? this.document.nodes.filter((node) => step.value.includes(JSON.stringify(node))) : [];
       const ended = (span) => this.undo.get(span.step.f) === step.f && (!named.length || !span.node || named.includes(span.node));
       for (const span of this.#open.filter(ended)) span.to = step.completed;
       this.#open = this.#open.filter((span) => !ended(span));
@@ -62,7 +62,8 @@ function savedSource(saved) {
     overview: async (show) => show(saved.overview),
     async follow(id, show, signal) {
       if (!Object.hasOwn(saved.runs, id)) throw new Error(`This report has no run ${id}.`);
-      const bytes = Uint8Array.from(atob(saved.runs[id]), (c) => c.charCodeAt(0));
+      const packed = atob(saved.runs[id]), bytes = new Uint8Array(packed.length);
+      for (let i = 0; i < bytes.length; i++) bytes[i] = packed.charCodeAt(i);
       const run = new Run();
       run.add(await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json());
       if (!signal.aborted) show(run);
