@@ -5,7 +5,10 @@
     :name       such as \"etcd\"
     :db         (fn [options]), a DB that can be killed and paused
     :workloads  names to (fn [options]), each a map of :client, :generator,
-                :checker and perhaps :final-generator
+                :checker and perhaps :final-generator, :wrap-generator and
+                keys for the test
+    :faults     optional: names to (fn [options]), each a nemesis package
+    :checkers   optional: names to checkers for every workload
     :flags      its own command-line options, for tools.cli
     :variant    optional (fn [options]), a word to add to the test's name"
   (:require [clojure.string :as str]
@@ -16,15 +19,19 @@
             [jepsen.tests :as tests]
             [qnemesis.jepsen :as qnemesis]))
 
-(def ^:private all-faults #{:partition :kill :pause})
+(def ^:private default-faults [:partition :kill :pause])
 
 (defn- nemesis-package
   "Not combined/nemesis-package, whose clock nemesis sets the nodes' clocks even
   when clock faults are off."
-  [db options]
-  (let [options {:db db, :faults (:faults options), :interval (:nemesis-interval options)}]
-    (combined/compose-packages [(combined/partition-package options)
-                                (combined/db-package options)])))
+  [suite db {:keys [faults nodes nemesis-interval]}]
+  (let [options {:db db, :nodes nodes, :faults faults, :interval nemesis-interval}]
+    ;; The suite's own come last, so that they heal on a cluster that is otherwise whole.
+    (combined/compose-packages (into [(combined/partition-package options)
+                                      (combined/db-package options)]
+                                     (for [[fault package] (:faults suite)
+                                           :when (faults fault)]
+                                       (package options))))))
 
 (defn- generator [options workload package]
   (gen/phases (->> (:generator workload)
@@ -36,28 +43,43 @@
               (when-let [final (:final-generator workload)]
                 (gen/phases (gen/nemesis (gen/sleep 10)) (gen/clients final)))))
 
+(def ^:private stats
+  "Jepsen's counts of ops. It calls a run invalid if some kind of op never
+  succeeded, but that shows only that the run proves nothing."
+  (reify checker/Checker
+    (check [_ test history options]
+      (update (checker/check (checker/stats) test history options) :valid? #(or % :unknown)))))
+
 (defn stock-test
   "An ordinary Jepsen test, with Jepsen's own random faults."
   [suite options]
   (let [db       ((:db suite) options)
         workload ((get (:workloads suite) (:workload options)) options)
-        package  (nemesis-package db options)
+        package  (nemesis-package suite db options)
         variant  (when-let [f (:variant suite)] (f options))]
     (merge tests/noop-test
            options
+           (dissoc workload :final-generator :wrap-generator)
            {:name      (str/join " " (remove nil? [(:name suite) (name (:workload options)) variant]))
             :db        db
-            :client    (:client workload)
             :nemesis   (:nemesis package)
-            :generator (generator options workload package)
+            :generator ((:wrap-generator workload identity) (generator options workload package))
             :plot      {:nemeses (:perf package)}
-            :checker   (checker/compose {:workload   (:checker workload)
-                                         :stats      (checker/stats)
-                                         :exceptions (checker/unhandled-exceptions)
-                                         :perf       (checker/perf {:nemeses (:perf package)})})})))
+            :checker   (checker/compose (assoc (:checkers suite)
+                                               :workload   (:checker workload)
+                                               :stats      stats
+                                               :exceptions (checker/unhandled-exceptions)
+                                               :perf       (checker/perf {:nemeses (:perf package)})))})))
 
 (defn- parse-faults [text]
   (if (= "none" text) #{} (set (map keyword (str/split text #",")))))
+
+(defn- faults-flag [suite]
+  (let [known (into default-faults (keys (:faults suite)))
+        text  (str "any of " (str/join "," (map name known)) "; or none.")]
+    [nil "--faults LIST" (str "The faults allowed: " text)
+     :default (set default-faults) :parse-fn parse-faults
+     :validate [#(every? (set known) %) (str "Must be " text)]]))
 
 (defn- flags [{:keys [workloads] :as suite}]
   (into [[nil "--concurrency NUMBER" "How many clients to run; 2n is two for each node."
@@ -66,9 +88,7 @@
          ["-w" "--workload NAME" (cli/one-of workloads)
           :default (key (first workloads)) :parse-fn keyword
           :validate [workloads (cli/one-of workloads)]]
-         [nil "--faults LIST" "Any of partition,kill,pause; or none."
-          :default all-faults :parse-fn parse-faults
-          :validate [#(every? all-faults %) "Must be any of partition,kill,pause; or none."]]
+         (faults-flag suite)
          [nil "--nemesis-interval SECONDS" "The mean time between ops of each of Jepsen's own fault generators."
           :default 10 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]
          [nil "--rate HZ" "Client ops per second, in all."

@@ -8,12 +8,13 @@
             [jepsen.control.util :as cu]))
 
 (defn log-file [daemon] (str (:dir daemon) "/log"))
+(defn data-dir [daemon] (str (:dir daemon) "/data"))
 (defn- pid-file [daemon] (str (:dir daemon) "/pid"))
 
 (defn start!
   "Starts the daemon, unless it is running."
   [daemon & args]
-  (c/su (c/exec :mkdir :-p (:dir daemon))
+  (c/su (c/exec :mkdir :-p :-m :700 (data-dir daemon))
         (apply cu/start-daemon!
                {:chdir (:dir daemon), :logfile (log-file daemon), :pidfile (pid-file daemon)}
                (:binary daemon) args)))
@@ -38,6 +39,20 @@
 
 (defn pause! [daemon] (signal! daemon "STOP" "[TZ]" :paused))
 (defn resume! [daemon] (signal! daemon "CONT" "[!T]" :resumed))
+
+(defn erase-data!
+  "Kills the daemon and removes its data, but not its log."
+  [daemon]
+  (kill! daemon)
+  (c/su (c/exec :rm :-rf (data-dir daemon))))
+
+(defn write-file!
+  "Writes a file in the daemon's folder, and returns its path."
+  [daemon file-name text]
+  (let [path (str (:dir daemon) "/" file-name)]
+    (c/su (c/exec :mkdir :-p (:dir daemon))
+          (cu/write-file! text path))
+    path))
 
 (defn wipe!
   "Kills the daemon and removes its files."

@@ -1,7 +1,8 @@
 (ns suite.etcd.api
   "etcd's v3 API, through its JSON gateway. Keys and values are stored as EDN."
   (:require [clojure.data.json :as json]
-            [clojure.edn :as edn])
+            [clojure.edn :as edn]
+            [suite.failure :as failure])
   (:import (java.io IOException)
            (java.net ConnectException URI)
            (java.net.http HttpClient HttpClient$Version HttpConnectTimeoutException HttpRequest
@@ -24,11 +25,6 @@
 
 (defn client-url [node] (str "http://" node ":2379"))
 
-(defn- failure
-  "An error that is :definite? if the request can't have had an effect."
-  [error definite?]
-  (ex-info (str "etcd: " error) {:type ::failed, :error error, :definite? definite?}))
-
 (defn call!
   "Posts a request to a node, and returns its reply."
   [node path body]
@@ -38,23 +34,13 @@
                      (.build))
         ^HttpResponse
         response (try (.send ^HttpClient @http request (HttpResponse$BodyHandlers/ofString))
-                      (catch ConnectException _ (throw (failure :connection-refused true)))
-                      (catch HttpConnectTimeoutException _ (throw (failure :connect-timeout true)))
-                      (catch HttpTimeoutException _ (throw (failure :timeout false)))
-                      (catch IOException _ (throw (failure :connection-lost false))))]
+                      (catch ConnectException _ (throw (failure/definite :connection-refused)))
+                      (catch HttpConnectTimeoutException _ (throw (failure/definite :connect-timeout)))
+                      (catch HttpTimeoutException _ (throw (failure/indefinite :timeout)))
+                      (catch IOException _ (throw (failure/indefinite :connection-lost))))]
     (if (= 200 (.statusCode response))
       (json/read-str (.body response) :key-fn keyword)
-      (throw (failure (.body response) false)))))
-
-(defn complete
-  "Returns (f), or else the op as failed or indeterminate, if a call within f fails."
-  [op read-only? f]
-  (try (f)
-       (catch clojure.lang.ExceptionInfo e
-         (let [{:keys [type error definite?]} (ex-data e)]
-           (when-not (= ::failed type)
-             (throw e))
-           (assoc op :type (if (or definite? read-only?) :fail :info), :error error)))))
+      (throw (failure/indefinite (.body response))))))
 
 (defn- encode [x]
   (.encodeToString (Base64/getEncoder) (.getBytes (pr-str x) "UTF-8")))
@@ -62,19 +48,58 @@
 (defn- decode [^String text]
   (edn/read-string (String. (.decode (Base64/getDecoder) text) "UTF-8")))
 
+(defn- range-of [k serializable?]
+  {:key (encode k), :serializable (boolean serializable?)})
+
+(defn- put [k v]
+  {:key (encode k), :value (encode v)})
+
 (defn read!
   "A key's value, or nil."
   [node k serializable?]
-  (some-> (call! node "kv/range" {:key (encode k), :serializable (boolean serializable?)})
+  (some-> (failure/without-effect (call! node "kv/range" (range-of k serializable?)))
           :kvs first :value decode))
 
 (defn write! [node k v]
-  (call! node "kv/put" {:key (encode k), :value (encode v)}))
+  (call! node "kv/put" (put k v)))
 
 (defn cas!
   "Sets a key to `to` if it holds `from`, and returns whether it did."
   [node k from to]
   (-> (call! node "kv/txn" {:compare [{:key (encode k), :target "VALUE", :result "EQUAL", :value (encode from)}]
-                            :success [{:request_put {:key (encode k), :value (encode to)}}]})
+                            :success [{:request_put (put k to)}]})
       :succeeded
       boolean))
+
+(defn- snapshot
+  "The keys that exist, each with its :value and :mod_revision, at one instant."
+  [node ks serializable?]
+  (let [reads (for [k ks] {:request_range (range-of k serializable?)})
+        reply (failure/without-effect (call! node "kv/txn" {:success reads}))]
+    (into {} (for [response (:responses reply)
+                   entry    (:kvs (:response_range response))]
+               [(decode (:key entry)) (update entry :value decode)]))))
+
+(defn transact!
+  "As suite.client/transact!. Reads, and then writes if no key that it read has changed."
+  [node ks writes serializable?]
+  (let [entries   (snapshot node ks serializable?)
+        found     (update-vals entries :value)
+        puts      (for [[k v] (writes found)] {:request_put (put k v)})
+        unchanged (for [k ks]
+                    {:key (encode k), :target "MOD", :result "EQUAL"
+                     :mod_revision (get-in entries [k :mod_revision] "0")})]
+    (when (and (seq puts)
+               (not (:succeeded (call! node "kv/txn" {:compare unchanged, :success puts}))))
+      (throw (failure/definite :conflict)))
+    found))
+
+(defn all-keys [node]
+  (let [no-bound "AA=="]
+    (map (comp decode :key)
+         (:kvs (call! node "kv/range" {:key no-bound, :range_end no-bound, :keys_only true})))))
+
+(defn await-current!
+  "Returns the latest revision once the node has applied it, and all else committed so far."
+  [node]
+  (-> (call! node "kv/range" (range-of :any false)) :header :revision))

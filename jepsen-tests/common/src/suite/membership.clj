@@ -1,0 +1,81 @@
+(ns suite.membership
+  "Membership changes, through jepsen.nemesis.membership. :shrink asks the cluster
+  to remove a node, and leaves it running. :grow brings it back, empty and under a
+  new id. One node is out at a time.
+
+  Other faults can interrupt either, and a request that timed out can take effect
+  later. So a node's data is erased only once its removal is known to be committed,
+  and no id is used twice. An op that didn't finish has an :error, and the next
+  :grow carries on from there."
+  (:require [jepsen.control :as c]
+            [jepsen.generator :as gen]
+            [jepsen.nemesis.membership :as membership]
+            [jepsen.nemesis.membership.state :as state]
+            [jepsen.random :as rand]
+            [suite.failure :as failure]))
+
+(defprotocol Cluster
+  "What a DB needs for membership changes. Each may throw a suite.failure."
+  (members [db test] "Nodes to their ids, in a committed configuration no older than this call.")
+  (remove-member! [db test id])
+  (add-member! [db test node] "Asks the cluster to add the node, under an id never used before.")
+  (erase! [db node] "On the node: kills it, deletes its data, and keeps it from starting until join!.")
+  (join! [db test node id] "On the node: starts it, and fails unless it is a full member by now."))
+
+(def ^:private grow-seconds
+  "How long a :grow keeps trying. Meanwhile the nemesis can do nothing else."
+  3)
+
+(defn- shrink! [db test node out]
+  (let [id (get (members db test) node)]
+    (vreset! out {:node node, :old-id id})
+    (remove-member! db test id)))
+
+(defn- grow! [db test out]
+  (let [{:keys [node old-id erased?]} @out
+        current-id #(get (members db test) node)]
+    (when-not erased?
+      (when (= old-id (current-id))
+        (remove-member! db test old-id))
+      (when (= old-id (current-id))
+        (throw (failure/indefinite :still-a-member)))
+      (c/with-node test node (erase! db node))
+      (vswap! out assoc :erased? true))
+    (let [id (or (current-id)
+                 (do (add-member! db test node) (current-id))
+                 (throw (failure/indefinite :not-added)))]
+      (c/with-node test node (join! db test node id))
+      (vreset! out nil))))
+
+(defn- grow-op [state]
+  (when-let [node (:node (:out state))]
+    {:type :info, :f :grow, :value node}))
+
+(defrecord State [db out]
+  state/State
+  (setup! [this _] this)
+  ;; A node's own view may be stale or uncommitted, so each op asks the cluster instead.
+  (node-view [_ _ _] nil)
+  (merge-views [_ _] nil)
+  (fs [_] #{:shrink :grow})
+  (op [this test]
+    (or (grow-op this) {:type :info, :f :shrink, :value (rand/nth (:nodes test))}))
+  (invoke! [this test op]
+    (let [progress (volatile! out)
+          change!  #(case [(:f op) (some? out)]
+                      [:shrink false] (shrink! db test (:value op) progress)
+                      [:grow true]    (failure/retry grow-seconds (partial grow! db test progress))
+                      (throw (failure/definite :not-legal-now)))
+          done     (failure/recover #(do (change!) op) #(assoc op :error (:error %)))]
+      [done (assoc this :out @progress)]))
+  (resolve [this _] this)
+  (resolve-op [this _ _] this)
+  (teardown! [_ _]))
+
+(defn package [{:keys [db nodes] :as options}]
+  (when (< (count nodes) 3)
+    (throw (IllegalArgumentException. "Membership changes need three nodes or more.")))
+  (let [package (membership/package (assoc options :membership {:state (->State db nil)}))]
+    (assoc package
+           :final-generator (gen/limit 10 (fn [] (grow-op @(:state package))))
+           :perf #{{:name "membership", :start #{:shrink}, :stop #{:grow}, :color "#9AE48B"}})))
