@@ -49,6 +49,8 @@ type node struct {
 	dropsFrom [nodeCount]bool
 	// lastArrival keeps each sender's messages in order, as TCP does.
 	lastArrival [nodeCount]time.Duration
+	// linkDrained is when the buffer of the link from each node will be empty.
+	linkDrained [nodeCount]time.Duration
 }
 
 func (n *node) id() uint64   { return uint64(n.index) + 1 }
@@ -114,6 +116,13 @@ func (c *cluster) step() {
 func (c *cluster) transmit(from *node, m *pb.Message) nemesis.MessageID {
 	to := c.nodes[m.GetTo()-1]
 	c.lastMessageID++
+	// A full link drops messages, as a real transport does. Without that, a follower
+	// that has lost its log would bounce appends back to its leader without end.
+	drained := &to.linkDrained[from.index]
+	if *drained > c.now+linkBuffer*linkSpacing && m.GetType() != pb.MsgSnap {
+		return c.lastMessageID
+	}
+	*drained = max(*drained, c.now) + linkSpacing
 	arrival := &to.lastArrival[from.index]
 	*arrival = max(*arrival, c.now+networkLatency.draw(c.rand))
 	c.agenda.add(happening{
@@ -151,3 +160,9 @@ func (c *cluster) kill(n *node) {
 	n.process = nil
 	n.disk.unsynced = nil
 }
+
+// A link takes a burst of linkBuffer messages, and then one every linkSpacing.
+const (
+	linkBuffer  = 256
+	linkSpacing = 10 * time.Millisecond
+)

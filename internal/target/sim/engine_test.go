@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
@@ -41,7 +44,7 @@ func TestCorrectStoreUnderEveryStrategy(t *testing.T) {
 			duration := min(*soak, time.Hour)
 			for seed := range int64(*soak / duration) {
 				c := jepsen(seed, duration)
-				c.Strategy, c.FaultRate = strategy, 20
+				c.Strategy = strategy
 				result, doc := runOnEngine(t, c)
 				if wantValid(t, result); doc.Verdict != "pass" {
 					t.Fatalf("seed %d: the engine says %s: %+v %q", seed, doc.Verdict, doc.Findings, doc.Warnings)
@@ -75,5 +78,32 @@ func BenchmarkAdaptive(b *testing.B) {
 		c := jepsen(seed, time.Hour)
 		c.Strategy = nemesis.Adaptive
 		runOnEngine(b, c)
+	}
+}
+
+// A comparison relies on this to hunt without events.
+func TestStrategiesWithoutFeedbackRunTheSameUnobserved(t *testing.T) {
+	for _, strategy := range []nemesis.Strategy{nemesis.Random, nemesis.Jepsen, nemesis.JepsenMatched} {
+		var histories [2]bytes.Buffer
+		for i, observe := range []Observation{Functions, None} {
+			c := Config{Observe: observe, NoisyKinds: 3, Options: target.Options{
+				Strategy: strategy, Seed: 5, Duration: 3 * time.Minute, FaultRate: 30, History: &histories[i],
+			}}
+			runOnEngine(t, c)
+		}
+		if histories[0].Len() == 0 || !bytes.Equal(histories[0].Bytes(), histories[1].Bytes()) {
+			t.Errorf("%s: the histories differ", strategy)
+		}
+	}
+}
+
+func TestALinkBoundsAStormOfMessages(t *testing.T) {
+	c := newCluster(Config{Options: target.Options{Duration: time.Minute}}, &watcher{})
+	before := len(c.agenda)
+	for range 10 * linkBuffer {
+		c.transmit(c.nodes[0], &pb.Message{To: new(uint64(2))})
+	}
+	if carried := len(c.agenda) - before; carried != linkBuffer+1 {
+		t.Errorf("the link carried %d messages at once, want %d", carried, linkBuffer+1)
 	}
 }
