@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	alpha       = 0.1
+	// With replay, a faster rate than this learns the noise of single steps.
+	alpha       = 0.03
 	gamma       = 0.7
-	temperature = 0.3
+	temperature = 0.25
 	// exploration is the share of choices that follow the prior alone, so no action vanishes.
 	exploration = 0.05
 	replays     = 16

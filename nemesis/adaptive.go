@@ -37,21 +37,31 @@ type mark struct {
 	Before, After timeline.Kind
 }
 
-const noContext = -1
+const (
+	noContext = -1
+	// Kinds that occur in under featureShare of the steps are part of the state, and pairs of those under rareShare are marks.
+	featureShare = 0.3
+	rareShare    = 0.15
+	// Kinds below minRelevance are noise, and are neither.
+	minRelevance = 0.3
+)
 
 // adaptiveLearn scores the step by the rarity of what it saw.
 func (r *Run) adaptiveLearn(all []choice) (situation, float64) {
 	a, step := &r.campaign.s.Adaptive, &r.s.Step
 	summary := r.s.StepSummary.Summary()
-	if most := slices.Max(r.s.Sends); most > 0 {
-		r.s.Hub = []int{slices.Index(r.s.Sends, most)}
+	if most := slices.Max(r.s.InStep.Sends); most > 0 {
+		r.s.Hub = []int{slices.Index(r.s.InStep.Sends, most)}
 	}
-	r.campaign.s.Triggers.noteStep(&summary.Kinds)
+	if step.Phase == observing {
+		r.noteRarity()
+	}
 
 	active := append(r.s.Condition.describe(&r.s.Setup), r.s.Offered...)
 	view := situation{Choices: r.aimed(r.considered(all))}
 	view.Learner.Features = r.features(active, summary)
-	for i, weight := range prior(view.Choices) {
+	view.Learner.Actions = make([]learner.Action, 0, len(view.Choices))
+	for i, weight := range r.adaptivePrior(view.Choices) {
 		view.Learner.Actions = append(view.Learner.Actions, a.action(view.Choices[i], weight))
 	}
 	if !step.Learns || !r.uses(Learning) {
@@ -62,6 +72,33 @@ func (r *Run) adaptiveLearn(all []choice) (situation, float64) {
 		transition.Marks = r.marks(strings.Join(active, ","), summary)
 	}
 	return view, a.Learner.Learn(r.random, transition)
+}
+
+// adaptivePrior keeps the cluster at work, since most bugs need progress to show
+// and the checker needs ops: few faults at once, and out of an outage soon.
+func (r *Run) adaptivePrior(options []choice) []float64 {
+	const urgency, outageUrgency, majorityShare, stalledOfferShare = 4, 60, 0.3, 0.1
+	if !r.uses(Pace) {
+		return prior(options, 1)
+	}
+	weights, outage := prior(options, urgency), r.inOutage()
+	if outage {
+		weights = prior(options, outageUrgency)
+	}
+	for i, option := range options {
+		if r.stopsMajority(option) {
+			weights[i] *= majorityShare
+		}
+		// Offered healing, such as adding a member, may itself need a working cluster.
+		if outage && option.Move == takeOffer && option.Heals {
+			weights[i] *= stalledOfferShare
+		}
+	}
+	return weights
+}
+
+func (r *Run) stopsMajority(c choice) bool {
+	return c.Targeted && r.effectOf(c) != Partition && 2*c.Reach > len(r.s.Setup.Nodes)
 }
 
 func (a *adaptive) action(c choice, prior float64) learner.Action {
@@ -91,19 +128,7 @@ func (r *Run) aimed(options []choice) []choice {
 	return split
 }
 
-// reachOf returns how many nodes a choice hits, and false if the engine can't pick them.
-func (r *Run) reachOf(c choice) (int, bool) {
-	if c.Move != inject || c.Spec == noValue {
-		return 0, false
-	}
-	fault := &r.s.Setup.Faults[c.Index]
-	return reach(fault.Effect, fault.Values[c.Spec], len(r.s.Setup.Nodes))
-}
-
-func (r *Run) selective(c choice) bool {
-	count, targeted := r.reachOf(c)
-	return targeted && count < len(r.s.Setup.Nodes)
-}
+func (r *Run) selective(c choice) bool { return c.Targeted && c.Reach < len(r.s.Setup.Nodes) }
 
 func (r *Run) features(active []string, summary *timeline.Summary) []int32 {
 	numbers := &r.campaign.s.Adaptive.Features
@@ -118,17 +143,22 @@ func (r *Run) features(active []string, summary *timeline.Summary) []int32 {
 		features = append(features, numbers.of(feature{Fact: fact}))
 	}
 	for kind := range summary.Kinds.All() {
-		features = append(features, numbers.of(feature{Kind: kind}))
+		if book := &r.campaign.s.Rarity; book.share(kind) < featureShare && book.of(kind).Relevance >= minRelevance {
+			features = append(features, numbers.of(feature{Kind: kind}))
+		}
 	}
 	return features
 }
 
 func (r *Run) marks(context string, summary *timeline.Summary) []int32 {
-	a, book := &r.campaign.s.Adaptive, &r.campaign.s.Triggers
+	a, book := &r.campaign.s.Adaptive, &r.campaign.s.Rarity
 	var marks []int32
 	var rare []timeline.Kind
 	number := a.Contexts.of(context)
 	for kind := range summary.Kinds.All() {
+		if book.of(kind).Relevance < minRelevance {
+			continue
+		}
 		marks = append(marks, a.Marks.of(mark{Context: number, After: kind}))
 		if r.uses(Summaries) && book.share(kind) < rareShare {
 			rare = append(rare, kind)
@@ -144,8 +174,6 @@ func (r *Run) marks(context string, summary *timeline.Summary) []int32 {
 	}
 	return marks
 }
-
-const rareShare = 0.05
 
 func (r *Run) adaptiveChoose(view situation) choice {
 	chances, values := r.campaign.s.Adaptive.Learner.Policy(view.Learner)

@@ -24,18 +24,22 @@ type Campaign struct {
 
 type campaignState struct {
 	Strategy Strategy
+	Strikes  int
 	Started  uint64
 	Kinds    timeline.Kinds
 	// NodeKinds are the kinds that come from inside nodes, and not from the history.
 	NodeKinds timeline.KindSet
-	States    *timeline.Index
+	// MessageKinds are those of them that send or receive.
+	MessageKinds timeline.KindSet
+	States       *timeline.Index
 	// Calm holds fault-free windows until there are enough to calibrate States.
 	Calm       []timeline.Signature
 	Calibrated bool
 	Pace       pace
 	Rate       rateKeeper
 	Adaptive   adaptive
-	Triggers   triggerBook
+	Rarity     rarity
+	Tried      strikeBook
 	Paper      paper
 }
 
@@ -47,6 +51,7 @@ func NewCampaign(strategy Strategy) (*Campaign, error) {
 	}
 	return &Campaign{runs: map[string]*Run{}, s: campaignState{
 		Strategy: strategy,
+		Tried:    strikeBook{},
 		States:   timeline.NewIndex(timeline.DefaultEpsilon),
 		Paper:    paper{States: timeline.NewIndex(timeline.DefaultEpsilon)},
 	}}, nil
@@ -69,8 +74,8 @@ func (c *Campaign) Start(id string, setup Setup) (*Run, error) {
 	state := runState{
 		ID: id, Setup: setup, Chance: rand.NewPCG(uint64(setup.Seed), c.s.Started),
 		Timeline: timeline.New(nodes), Observers: make([]observer, nodes),
-		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes), Sends: make([]int, nodes),
-		Recent: recent{FaultNames: map[timeline.Kind]string{}, Struck: map[strikeKey]int{}},
+		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes), InStep: stepCounts{Sends: make([]int, nodes)},
+		Recent: recent{FaultNames: map[timeline.Kind]string{}, Struck: strikeBook{}},
 	}
 	for _, f := range setup.Healing {
 		state.Healing = append(state.Healing, f.Name())
@@ -81,6 +86,7 @@ func (c *Campaign) Start(id string, setup Setup) (*Run, error) {
 
 func (c *Campaign) open(state runState) *Run {
 	run := &Run{s: state, campaign: c, random: rand.New(state.Chance), opKinds: map[opKind]timeline.Kind{}}
+	run.menu = run.catalogueChoices()
 	c.runs[state.ID] = run
 	return run
 }

@@ -40,6 +40,9 @@ type choice struct {
 	// Group names the kind of fault, and Name the choice within it.
 	Group, Name string
 	Heals       bool
+	// Targeted says that the engine picks the nodes, and Reach how many.
+	Targeted bool
+	Reach    int
 	// Allowed says that the test's own generator could do this now; Pointless, that it would change nothing.
 	Allowed, Pointless bool
 	// Share is its part of its group's prior.
@@ -48,28 +51,34 @@ type choice struct {
 
 var resting = choice{Move: rest, Group: "(nothing)", Name: "do nothing", Allowed: true, Share: 1}
 
-// choices lists what the test has, allowed now or not, with each group together.
-func (r *Run) choices(now condition, offers []Offer) []choice {
-	setup := &r.s.Setup
+// catalogueChoices lists doing nothing and every fault of the catalogue, with each group together.
+func (r *Run) catalogueChoices() []choice {
 	all := []choice{resting}
-	allDown := len(now.suffering(setup, Kill)) == len(setup.Nodes)
-	all[0].Pointless = allDown
-	for i := range setup.Faults {
-		fault := &setup.Faults[i]
-		base := choice{
-			Move: inject, Index: i, Spec: noValue, Group: fault.F.Name(), Name: fault.F.Name(),
-			Allowed: now.allows(setup, i), Pointless: allDown && fault.Effect == Pause, Share: 1,
-		}
+	for i, fault := range r.s.Setup.Faults {
+		base := choice{Move: inject, Index: i, Spec: noValue, Group: fault.F.Name(), Name: fault.F.Name(), Share: 1}
 		if len(fault.Values) == 0 {
 			all = append(all, base)
 		}
 		for spec, value := range fault.Values {
 			option := base
-			count, targeted := reach(fault.Effect, value, len(setup.Nodes))
+			option.Reach, option.Targeted = reach(fault.Effect, value, len(r.s.Setup.Nodes))
 			option.Spec, option.Name, option.Share = spec, base.Name+" "+value.Name(), 1/float64(len(fault.Values))
-			option.Pointless = base.Pointless || targeted && count == 0
 			all = append(all, option)
 		}
+	}
+	return all
+}
+
+// choices lists what the test has, allowed now or not.
+func (r *Run) choices(now condition, offers []Offer) []choice {
+	setup := &r.s.Setup
+	all := append(make([]choice, 0, len(r.menu)+len(setup.Faults)+len(offers)), r.menu...)
+	allDown := len(now.suffering(setup, Kill)) == len(setup.Nodes)
+	all[0].Pointless = allDown
+	for i := 1; i < len(all); i++ {
+		option := &all[i]
+		option.Allowed = now.allows(setup, option.Index)
+		option.Pointless = allDown && r.effectOf(*option) == Pause || option.Targeted && option.Reach == 0
 	}
 	return r.appendOffers(r.appendUndos(all, now), offers)
 }
@@ -118,20 +127,21 @@ func masked(all []choice) []choice {
 	return sensible
 }
 
-// prior is uniform over the kinds of fault and of healing, with doing nothing at a tenth.
-func prior(options []choice) []float64 {
+// prior is uniform over the kinds of fault and of healing, with doing nothing at
+// a tenth, except that each kind of healing counts urgency times.
+func prior(options []choice, urgency float64) []float64 {
 	const restShare = 0.1
-	groups := 0.0
-	for _, option := range options {
+	weights, total := make([]float64, len(options)), 0.0
+	for i, option := range options {
+		if weights[i] = option.Share; option.Heals {
+			weights[i] *= urgency
+		}
 		if option.Move != rest {
-			groups += option.Share
+			total += weights[i]
 		}
 	}
-	weights := make([]float64, len(options))
-	for i, option := range options {
-		if weights[i] = restShare; option.Move != rest {
-			weights[i] = (1 - restShare) * option.Share / groups
-		}
+	if options[0].Move == rest && total > 0 {
+		weights[0] = total * restShare / (1 - restShare) / urgency
 	}
 	return weights
 }

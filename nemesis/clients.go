@@ -43,6 +43,7 @@ func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
 	case edn.Invoke:
 		seen.Invoked++
 	case edn.OK:
+		r.paceSuccess(at)
 		seen.OK++
 		seen.LastOK, seen.Outage = max(seen.LastOK, at), 0
 		r.s.Episode.clientSucceeded(at)

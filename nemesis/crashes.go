@@ -11,8 +11,8 @@ const (
 	crashSlack = time.Second
 	// aftermath is how long after a panic the node's other signs belong to it.
 	aftermath = 5 * time.Second
-	// Excuses are kept this long, for crashes that are reported late.
-	excuseLife  = 30 * time.Minute
+	// This many excuses are kept, for crashes that are reported late.
+	keptExcuses = 128
 	maxSuspects = 1024
 )
 
@@ -51,7 +51,10 @@ func (l *crashLog) suspect(node int, crashes []Crash) {
 // noteOp records what a nemesis op could explain. Of ops outside the catalogue
 // nothing is known, so each could be a kill: a missed crash beats a false alarm.
 func (l *crashLog) noteOp(setup *Setup, op nemesisOp, nodes []int, heals bool) {
-	l.Excuses = slices.DeleteFunc(l.Excuses, func(e excuse) bool { return e.Span.To < op.Invoked-excuseLife })
+	if len(l.Excuses) >= 2*keptExcuses {
+		oldest := l.Excuses[keptExcuses].Span.From
+		l.Excuses = slices.DeleteFunc(l.Excuses, func(e excuse) bool { return e.Span.To < oldest })
+	}
 	during := span{op.Invoked - crashSlack, op.Completed + crashSlack}
 	fault := setup.faultNamed(op.F)
 	switch {

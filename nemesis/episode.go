@@ -1,7 +1,6 @@
 package nemesis
 
 import (
-	"slices"
 	"time"
 )
 
@@ -10,7 +9,7 @@ const (
 	paperSteps = 12
 	paperReset = 5 * time.Second
 
-	episodeSteps = 24
+	episodeSteps = 96
 	// maxHealingOps stops an episode from healing for ever, as offers that heal may never run out.
 	maxHealingOps = 16
 	// An episode ends early once the clients have had no success for this long, so that the checker has ops to judge.
@@ -59,10 +58,14 @@ func (r *Run) continueEpisode(all []choice, offers []Offer) bool {
 		e.enter(healing, r.s.Now)
 	}
 	if e.Stage == healing {
-		if heals := r.healingLeft(all); len(heals) > 0 {
+		if heal, ok := r.nextHealing(all); ok {
 			e.Steps++
 			r.s.Step = step{Record: Step{Why: "healing at the episode's end"}}
-			r.begin(heals[r.random.IntN(len(heals))], offers, 0)
+			if heal.Move == takeOffer {
+				// An op such as adding a member may take effect some time after it completes.
+				r.s.Step.Timing.Length = max(minBeat, r.beat())
+			}
+			r.begin(heal, offers)
 			return true
 		}
 		e.enter(recovering, r.s.Now)
@@ -70,11 +73,11 @@ func (r *Run) continueEpisode(all []choice, offers []Offer) bool {
 	if e.Stage == recovering {
 		if wait := r.recoveryLeft(); wait > 0 {
 			e.Steps++
-			r.s.Step = step{Record: Step{Why: "waiting for recovery"}}
-			r.begin(resting, nil, wait)
+			r.s.Step = step{Timing: timing{Length: wait}, Record: Step{Why: "waiting for recovery"}}
+			r.begin(resting, nil)
 			return true
 		}
-		r.endRecovery()
+		r.warnOfUnhealed()
 		e.enter(faulting, r.s.Now)
 	}
 	e.Steps++
@@ -90,16 +93,23 @@ func (r *Run) episodeIsOver() bool {
 	return e.Steps >= episodeSteps || starved
 }
 
-func (r *Run) healingLeft(all []choice) []choice {
-	return slices.DeleteFunc(slices.Clone(all), func(c choice) bool {
-		if !c.Heals || !c.Allowed {
-			return true
+// nextHealing takes the catalogue's undos before the offers, which may need a working cluster.
+func (r *Run) nextHealing(all []choice) (choice, bool) {
+	var undos, offers []choice
+	for _, c := range all {
+		switch {
+		case c.Move == undo && c.Allowed && r.s.Condition[c.Index].UndoFailures < maxUndoFailures:
+			undos = append(undos, c)
+		case c.Move == takeOffer && c.Heals && r.s.Episode.Steps < maxHealingOps+len(r.s.Setup.Faults):
+			offers = append(offers, c)
 		}
-		if c.Move == takeOffer {
-			return r.s.Episode.Steps >= maxHealingOps+len(r.s.Setup.Faults)
+	}
+	for _, heals := range [][]choice{undos, offers} {
+		if len(heals) > 0 {
+			return heals[r.random.IntN(len(heals))], true
 		}
-		return r.s.Condition[c.Index].UndoFailures >= maxUndoFailures
-	})
+	}
+	return choice{}, false
 }
 
 // recoveryLeft returns how much longer to leave the healed cluster alone.
@@ -110,9 +120,9 @@ func (r *Run) recoveryLeft() time.Duration {
 	case r.strategy() == Paper:
 		return paperReset - waited
 	case e.Steps == 0:
-		return r.restLength()
+		return max(minBeat, r.beat())
 	case r.stillFailing() && waited < r.recoveryLimit()+clientTimeout && !r.hasFound("unavailable"):
-		return r.restLength()
+		return max(minBeat, r.beat())
 	case !r.campaign.s.Calibrated && e.Number%2 == 1 && e.Number < 2*calibrationWindows:
 		// Long enough for two calm windows.
 		return windowEnd(e.Since+settling) + 2*WindowLength - r.s.Now
@@ -127,11 +137,7 @@ func (r *Run) stillFailing() bool {
 	return failing && r.s.Episode.Recovered == 0 && clients.OK > 0 && r.healed()
 }
 
-func (r *Run) endRecovery() {
-	e := &r.s.Episode
-	if e.Recovered > 0 {
-		r.campaign.s.Pace.recoveredIn(e.Recovered - e.Since)
-	}
+func (r *Run) warnOfUnhealed() {
 	for i := range r.s.Condition {
 		if fault := &r.s.Condition[i]; fault.Active {
 			r.warn("%v kept failing, so an episode ended with %v unhealed", r.s.Setup.Faults[i].Undo.F, r.s.Setup.Faults[i].F)

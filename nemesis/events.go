@@ -48,6 +48,9 @@ func (r *Run) AddEvents(batch int64, events Events) error {
 		kind := r.campaign.s.Kinds.Intern(event.Kind)
 		r.s.Coverage.Kinds.Add(kind)
 		r.campaign.s.NodeKinds.Add(kind)
+		if event.Send != 0 || event.Recv != 0 {
+			r.campaign.s.MessageKinds.Add(kind)
+		}
 		r.place(node, timeline.Event{Time: event.Time, Kind: kind, Send: uint64(event.Send), Recv: uint64(event.Recv)})
 	}
 	r.flushScratch()
@@ -137,8 +140,6 @@ func (r *Run) visit(event timeline.Event) {
 	r.s.Recent.add(event)
 	if r.strategy() == Adaptive || r.strategy() == Paper {
 		r.s.StepSummary.Visit(event)
-		if event.Send != 0 {
-			r.s.Sends[event.Node]++
-		}
+		r.s.InStep.add(event)
 	}
 }

@@ -60,6 +60,7 @@ func (r *Run) AddOps(batch int64, ops []edn.Op) error {
 // addNemesisOp pairs invocations with completions, which both have the type :info.
 func (r *Run) addNemesisOp(op *edn.Op, at time.Duration) {
 	r.s.NemesisOps++
+	r.s.LastNemesisOp = at
 	busy := r.s.Busy
 	sameDecision := op.Decision == busy.Decision || op.Decision == 0
 	if busy.F != "" && op.Type != edn.Invoke && op.F == busy.F && sameDecision {
@@ -80,9 +81,11 @@ func (r *Run) completeNemesisOp(result edn.Value, at time.Duration, failed bool)
 	r.s.Busy = nemesisOp{}
 	op.Result, op.Completed, op.Failed = result, at, failed
 	nodes, heals := r.s.Condition.apply(&r.s.Setup, op), r.heals(op.F)
+	missed := r.missed(op, nodes)
 	switch {
 	case failed:
 		r.s.FailedOps++
+	case missed:
 	case !heals:
 		r.s.Faults++
 		r.campaign.s.Rate.Faults++
@@ -103,8 +106,20 @@ func (r *Run) completeNemesisOp(result edn.Value, at time.Duration, failed bool)
 	}
 	r.stepCompleted(op, Step{
 		Start: op.Invoked, Completed: at, Decision: op.Decision, F: op.F, Value: op.Value.String(),
-		Result: result.String(), Nodes: r.s.Setup.nodeNames(nodes), Heals: heals, Failed: failed,
+		Result: result.String(), Nodes: r.s.Setup.nodeNames(nodes), Heals: heals, Failed: failed || missed,
 	})
+}
+
+// missed reports whether a fault says that it hit no node, as :primaries does when there is none.
+func (r *Run) missed(op nemesisOp, nodes []int) bool {
+	fault := r.s.Setup.faultNamed(op.F)
+	if fault < 0 || r.s.Setup.Faults[fault].Effect == "" || len(nodes) > 0 {
+		return false
+	}
+	if r.s.Setup.Faults[fault].Effect == Partition {
+		return grudgeIn(op.Result).Kind == edn.KindMap
+	}
+	return op.Result.Kind == edn.KindMap && len(op.Result.Items) == 0
 }
 
 func (r *Run) heals(f string) bool {

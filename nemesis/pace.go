@@ -10,18 +10,43 @@ const (
 	firstBeat = 1500 * time.Millisecond
 	minBeat   = 500 * time.Millisecond
 	maxBeat   = 15 * time.Second
+
 	// burstShare of the steps are over almost at once, so that faults also come in quick succession.
-	burstShare = 0.25
+	burstShare = 0.2
+	// patientShare of the faults on a working cluster are left alone long enough for it to fail over and carry on.
+	patientShare = 0.15
+	// The other steps wait about awaitBeats for a client to succeed, and then stay for shortestStay to one beat.
+	awaitBeats   = 0.7
+	shortestStay = 0.1
 )
 
 // pace is how quickly the system under test recovers.
 type pace struct{ Recovery time.Duration }
 
+// recoveredIn tracks the time that four recoveries in five stay under.
 func (p *pace) recoveredIn(took time.Duration) {
-	p.Recovery = (7*cmp.Or(p.Recovery, firstBeat) + took) / 8
+	estimate := cmp.Or(p.Recovery, firstBeat)
+	if took > estimate {
+		p.Recovery = min(maxBeat, estimate+estimate/10)
+	} else {
+		p.Recovery = max(minBeat, estimate-estimate/40)
+	}
 }
 
-// beat is the usual length of a step.
+// timing says how long a step's window stays open after its op completes.
+type timing struct {
+	// Length is the whole of it, unless a client succeeds before then and Stay is set.
+	Length time.Duration
+	// Stay is how long to let the system work once it does: a fault needs
+	// time to leave a node behind, and an outage teaches nothing after a while.
+	Stay time.Duration
+	// Working is when a client first succeeded after the op, or 0.
+	Working time.Duration
+	// Patient steps arm no trigger, which would cut them short.
+	Patient bool
+}
+
+// beat is the unit of a step's length.
 func (r *Run) beat() time.Duration {
 	switch {
 	case r.strategy() == Random:
@@ -29,54 +54,55 @@ func (r *Run) beat() time.Duration {
 	case !r.uses(Pace):
 		return WindowLength
 	}
-	return min(maxBeat, max(minBeat, cmp.Or(r.campaign.s.Pace.Recovery, firstBeat)))
+	return cmp.Or(r.campaign.s.Pace.Recovery, firstBeat)
 }
 
-// stepLength is jittered, since a fixed beat never lands in some phases of the system's own rhythm.
-func (r *Run) stepLength() time.Duration {
+// stepTiming is jittered, since a fixed beat never lands in some phases of the system's own rhythm.
+func (r *Run) stepTiming() timing {
+	beats := func(n float64) time.Duration { return time.Duration(n * float64(r.beat())) }
+	about := func(n float64) time.Duration { return beats(n * (0.5 + r.random.Float64())) }
 	if !r.uses(Pace) {
-		return r.beat()
+		return timing{Length: r.beat()}
 	}
-	factor := 0.3 + 1.7*r.random.Float64()
 	if r.random.Float64() < burstShare {
-		factor /= 10
+		return timing{Length: beats(shortestStay * r.random.Float64())}
 	}
-	return time.Duration(factor * float64(r.beat()))
+	stay := beats(math.Pow(shortestStay, r.random.Float64()))
+	switch {
+	case r.strategy() == Random:
+		return timing{Length: stay + about(awaitBeats)}
+	case r.afterStep().healed():
+		return timing{Length: about(3 * awaitBeats), Stay: stay}
+	case !r.inOutage() && r.random.Float64() < patientShare:
+		return timing{Length: beats(2), Stay: about(1), Patient: true}
+	}
+	return timing{Length: about(awaitBeats), Stay: stay}
 }
 
-func (r *Run) restLength() time.Duration { return max(minBeat, r.beat()) }
-
-// defaultFaultRate is what JepsenMatched keeps to when it isn't told, in faults per minute.
-const defaultFaultRate = 15
-
-// rateKeeper holds a control to a given fault rate, by scaling its delays.
-type rateKeeper struct {
-	Faults float64
-	// Owed is the faults that the rate has called for so far.
-	Owed float64
-	// Minutes is the time that has passed for the control, which is the real time times its speed.
-	Minutes float64
-}
-
-func (k *rateKeeper) pass(elapsed time.Duration, rate float64, strategy Strategy) {
-	if strategy == Random || strategy == JepsenMatched {
-		k.Minutes += elapsed.Minutes() * k.speed(rate, strategy)
-		k.Owed += elapsed.Minutes() * cmp.Or(rate, defaultFaultRate)
+// paceSuccess takes a client's success, before it is counted.
+func (r *Run) paceSuccess(at time.Duration) {
+	step, seen := &r.s.Step, &r.s.Clients
+	// An op that was all but done when the fault landed says nothing.
+	if step.Phase == observing && step.Timing.Working == 0 && at > step.Record.Completed+r.beat()/10 {
+		step.Timing.Working = at
+	}
+	// Under faults, the next op cuts slow recoveries short, so only those of a healed cluster are timed.
+	stalled := seen.OK > 0 && seen.LastFailure > seen.LastOK && r.s.LastNemesisOp-seen.LastOK > minBeat
+	if stalled && r.s.Busy.F == "" && r.s.Condition.healed() {
+		r.campaign.s.Pace.recoveredIn(at - r.s.LastNemesisOp)
 	}
 }
 
-// speed divides the wanted rate by the control's own, as measured so far, and
-// leans a little to make up for what it is behind or ahead.
-func (k *rateKeeper) speed(rate float64, strategy Strategy) float64 {
-	const priorFaults, leanFaults, maxSpeed = 4, 20, 100
-	ownRate := 6.0 // two of Jepsen's packages at its default interval
-	if strategy == Random {
-		if rate == 0 {
-			return 1
-		}
-		ownRate = defaultFaultRate
+// windowEnd returns when the step's window closes, and whether a client's success could still move that.
+func (s *step) windowEnd() (end time.Duration, awaiting bool) {
+	if s.Timing.Stay > 0 && s.Timing.Working > 0 {
+		return s.Timing.Working + s.Timing.Stay, false
 	}
-	ownRate = (k.Faults + priorFaults) / (k.Minutes + priorFaults/ownRate)
-	lean := math.Exp(max(-1, min(1, (k.Owed-k.Faults)/leanFaults)))
-	return max(1.0/maxSpeed, min(maxSpeed, cmp.Or(rate, defaultFaultRate)/ownRate*lean))
+	return s.Record.Completed + s.Timing.Length, s.Timing.Stay > 0
+}
+
+// inOutage reports whether clients that once succeeded have stopped doing so.
+func (r *Run) inOutage() bool {
+	seen := &r.s.Clients
+	return seen.OK > 0 && r.s.Now-seen.LastOK > r.beat()
 }

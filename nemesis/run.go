@@ -23,6 +23,7 @@ type Run struct {
 	campaign *Campaign
 	random   *rand.Rand
 	opKinds  map[opKind]timeline.Kind
+	menu     []choice
 	scratch  [][]timeline.Event
 }
 
@@ -35,9 +36,10 @@ type runState struct {
 	Verdict  Verdict
 
 	OpBatches timeline.Batches
-	LastOp    time.Duration
-	Clients   clients
-	Condition condition
+	// LastOp and LastNemesisOp are the latest times in the history.
+	LastOp, LastNemesisOp time.Duration
+	Clients               clients
+	Condition             condition
 	// Busy is the op that the nemesis is carrying out, if its F isn't empty.
 	Busy nemesisOp
 	// Healing names the offered ops that heal, and Offered the other ones since the last of those.
@@ -48,9 +50,9 @@ type runState struct {
 	Timeline  *timeline.Timeline
 	Coverage  coverage
 	Recent    recent
-	// StepSummary and Sends cover the events of the step so far.
+	// StepSummary and InStep cover the events of the step so far.
 	StepSummary timeline.Summariser
-	Sends       []int
+	InStep      stepCounts
 	// Hub is the node that sent the most messages lately, if any did.
 	Hub []int
 

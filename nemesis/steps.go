@@ -27,10 +27,9 @@ const (
 
 // step is the decision in progress.
 type step struct {
-	Phase phase
-	Op    proposal
-	// Length is how long the window stays open after the op completes.
-	Length time.Duration
+	Phase  phase
+	Op     proposal
+	Timing timing
 	Record Step
 	// Learns says that the strategy chose the step, and will learn from it. The rest is what it needs for that.
 	Learns   bool
@@ -38,6 +37,8 @@ type step struct {
 	Action   learner.Action
 	Row      int
 }
+
+var noStep step
 
 // proposal is an op that has been decided on.
 type proposal struct {
@@ -118,7 +119,7 @@ func (r *Run) decision(asked time.Duration) Decision {
 // stepEnd returns when the step can end, or when to look again.
 func (r *Run) stepEnd() time.Duration {
 	step := &r.s.Step
-	end := step.Record.Completed + step.Length
+	end, awaiting := step.windowEnd()
 	switch {
 	case r.s.Busy.F != "":
 		return r.s.Now + poll
@@ -126,6 +127,8 @@ func (r *Run) stepEnd() time.Duration {
 		return r.s.Now
 	case end <= r.s.Now && r.horizon() < end:
 		return r.s.Now + poll/4
+	case awaiting:
+		return min(end, r.s.Now+max(step.Timing.Stay, r.beat()/4))
 	}
 	return end
 }
@@ -147,7 +150,7 @@ func (r *Run) startStep(offers []Offer) {
 		r.recordStep(reward)
 	}
 	r.s.StepSummary.Reset()
-	clear(r.s.Sends)
+	r.s.InStep.reset()
 	r.s.Clients.InStep = ByType{}
 
 	if r.startStrike(view) {
@@ -164,11 +167,12 @@ func (r *Run) startStep(offers []Offer) {
 	case Paper:
 		chosen = r.paperChoose(view)
 	default:
-		chosen = view.Choices[learner.Draw(r.random, prior(view.Choices))]
+		chosen = view.Choices[learner.Draw(r.random, prior(view.Choices, 1))]
 		r.s.Step = step{Record: Step{Why: chosen.Name + ", by chance"}}
 	}
-	r.begin(chosen, offers, r.stepLength())
-	r.arm(chosen)
+	r.begin(chosen, offers)
+	r.s.Step.Timing = r.stepTiming()
+	r.arm()
 }
 
 // situation is what a strategy sees when it chooses.
@@ -186,9 +190,8 @@ func (r *Run) considered(all []choice) []choice {
 }
 
 // begin starts the step on a choice. One that isn't allowed is spent doing nothing.
-func (r *Run) begin(chosen choice, offers []Offer, length time.Duration) {
+func (r *Run) begin(chosen choice, offers []Offer) {
 	step := &r.s.Step
-	step.Length = length
 	step.Record.Start, step.Record.Completed = r.s.Now, r.s.Now
 	switch {
 	case !chosen.Allowed:
@@ -204,7 +207,7 @@ func (r *Run) begin(chosen choice, offers []Offer, length time.Duration) {
 // dropProposal forgets a decision that won't be carried out, and the triggers that counted on it.
 func (r *Run) dropProposal() {
 	r.abandonStrike()
-	r.s.Step = step{}
+	r.s.Step = noStep
 }
 
 func (r *Run) stepInvoked(op nemesisOp) {
@@ -214,8 +217,11 @@ func (r *Run) stepInvoked(op nemesisOp) {
 	case step.Phase == proposed:
 		// Someone else's op may have made ours illegal.
 		r.dropProposal()
-	default:
+	case step.Phase == observing:
+		// The window would hold another's doing, which the step must not get credit for.
 		r.abandonStrike()
+		r.recordStep(0)
+		*step = noStep
 	}
 }
 
@@ -229,15 +235,13 @@ func (r *Run) stepCompleted(op nemesisOp, record Step) {
 		}
 		return
 	}
-	// The window now holds another's doing, which the step must not get credit for.
-	step.Learns = false
 	record.Why, record.End = "the test's own generator", op.Completed
 	r.addRecord(record)
 }
 
 func (r *Run) recordStep(reward float64) {
 	record := r.s.Step.Record
-	record.End, record.Reward = r.s.Now, reward
+	record.End, record.Reward = max(r.s.Now, r.s.LastOp), reward
 	if r.s.Step.Phase == running {
 		record.Decision, record.F, record.Value = r.s.Busy.Decision, r.s.Busy.F, r.s.Busy.Value.String()
 		record.Completed, record.Heals = r.s.Now, r.heals(record.F)

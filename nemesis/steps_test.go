@@ -57,7 +57,7 @@ func TestOnlyWhatTheTestAllowsIsChosenAndEpisodesEndHealed(t *testing.T) {
 		x := startTest(t, rapid.SampledFrom(choosing).Draw(t, "strategy"), setup)
 		x.events = func(op Op) []string { return []string{fmt.Sprint("event ", op.Decision%40)} }
 		x.fails = func(op Op) bool { return undoes[op.F.Name()] == "" && op.Decision%5 == 0 }
-		for x.now < 4*time.Minute {
+		for x.run.s.Episode.Number < 2 && x.now < time.Hour {
 			fireSome(t, x, x.turn())
 		}
 		for _, op := range x.ops {
@@ -81,7 +81,7 @@ func TestOnlyWhatTheTestAllowsIsChosenAndEpisodesEndHealed(t *testing.T) {
 				active[step.F] = true
 			}
 		}
-		if episode < 2 {
+		if x.next(); x.run.s.Episode.Number < 2 {
 			t.Fatalf("only %d episodes", episode)
 		}
 	})

@@ -93,10 +93,7 @@ func (s *Setup) victims(effect Effect, value edn.Value) []int {
 		}
 		return s.nodesIn(value)
 	}
-	if value.Kind == edn.KindVector && len(value.Items) == 2 {
-		value = value.Items[1] // [:isolated grudge]
-	}
-	if value.Kind != edn.KindMap {
+	if value = grudgeIn(value); value.Kind != edn.KindMap {
 		return nil
 	}
 	var victims []int
@@ -112,6 +109,14 @@ func (s *Setup) victims(effect Effect, value edn.Value) []int {
 	}
 	slices.Sort(victims)
 	return victims
+}
+
+// grudgeIn unwraps the [:isolated grudge] that a partition completes with.
+func grudgeIn(value edn.Value) edn.Value {
+	if value.Kind == edn.KindVector && len(value.Items) == 2 {
+		return value.Items[1]
+	}
+	return value
 }
 
 func (s *Setup) everyNode() []int {

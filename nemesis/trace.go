@@ -54,7 +54,7 @@ type recent struct {
 	// FaultNames holds the :f of each kind that stands for a fault landing on a node.
 	FaultKinds timeline.KindSet
 	FaultNames map[timeline.Kind]string
-	Struck     map[strikeKey]int
+	Struck     strikeBook
 }
 
 func (p *recent) add(event timeline.Event) {
@@ -96,7 +96,7 @@ func (r *Run) noteLanding(landing timeline.Event) {
 		}
 	}
 	for kind := range kinds.All() {
-		p.Struck[strikeKey{kind, p.FaultNames[landing.Kind]}]++
+		p.Struck[strikeKey{Kind: kind, Fault: p.FaultNames[landing.Kind]}]++
 	}
 }
 

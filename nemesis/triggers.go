@@ -13,30 +13,6 @@ const (
 	maxHold = 3 * time.Second
 )
 
-// triggerBook is a campaign's record of how rare each kind of event is, and which strikes it has had.
-type triggerBook struct {
-	Steps int
-	// StepsWith counts the steps in which each kind occurred.
-	StepsWith [timeline.MaxKinds]int32
-	Tried     map[strikeKey]int
-}
-
-type strikeKey struct {
-	Kind  timeline.Kind
-	Fault string
-}
-
-func (b *triggerBook) noteStep(kinds *timeline.KindSet) {
-	b.Steps++
-	for kind := range kinds.All() {
-		b.StepsWith[kind]++
-	}
-}
-
-func (b *triggerBook) share(kind timeline.Kind) float64 {
-	return float64(b.StepsWith[kind]+1) / float64(b.Steps+1)
-}
-
 // armedTriggers are the triggers of the step. At most one of them strikes.
 type armedTriggers struct {
 	Armed  []armed
@@ -52,6 +28,10 @@ type armed struct {
 	Trigger Trigger
 	Kind    timeline.Kind
 	Choice  choice
+	// Context is the faults that will be active.
+	Context string
+	// AtPeer aims the strike at the other end of the message.
+	AtPeer bool
 }
 
 // Triggers returns the triggers that are armed now.
@@ -71,49 +51,6 @@ func (r *Run) afterStep() condition {
 	return r.s.Condition
 }
 
-// arm sets triggers beside the step's own op, since a rare event usually follows that op. Rare kinds are armed most often.
-func (r *Run) arm(_ choice) {
-	if !r.uses(Triggers) || !r.s.Setup.Triggers {
-		return
-	}
-	then := r.afterStep()
-	strikes := slices.DeleteFunc(masked(r.choices(then, nil)), func(c choice) bool {
-		_, targeted := r.reachOf(c)
-		return !targeted
-	})
-	if len(strikes) == 0 {
-		return
-	}
-	mayPause := slices.ContainsFunc(strikes, func(c choice) bool {
-		count, _ := r.reachOf(c)
-		return r.s.Setup.Faults[c.Index].Effect == Pause && (count == 1 || count == anySubset)
-	})
-	campaign, state := &r.campaign.s, &r.s.Triggers
-	for kind := range campaign.NodeKinds.All() {
-		if kind == timeline.Overflow || r.random.Float64() >= min(0.5, 0.004/campaign.Triggers.share(kind)) {
-			continue
-		}
-		strike := r.leastTried(kind, strikes)
-		state.LastID++
-		state.Armed = append(state.Armed, armed{Kind: kind, Choice: strike, Trigger: Trigger{
-			ID: state.LastID, Kind: campaign.Kinds.Name(kind), Nodes: r.s.Setup.Nodes,
-			// A freeze is a pause in all but name, so the test must allow one unless the strike ends it.
-			Freeze: mayPause || r.s.Setup.Faults[strike.Index].Effect != Partition,
-		}})
-	}
-}
-
-func (r *Run) leastTried(kind timeline.Kind, strikes []choice) choice {
-	tried := r.campaign.s.Triggers.Tried
-	best, fewest := 0, 0.0
-	for i, strike := range strikes {
-		if tries := float64(tried[strikeKey{kind, strike.Name}]) + r.random.Float64(); i == 0 || tries < fewest {
-			best, fewest = i, tries
-		}
-	}
-	return strikes[best]
-}
-
 // Fire takes the news that a trigger's event happened. If the trigger is still
 // armed, its strike is the next decision, and the others are disarmed.
 func (r *Run) Fire(firing Firing) (Strike, error) {
@@ -127,7 +64,7 @@ func (r *Run) Fire(firing Firing) (Strike, error) {
 	if err := checkTime(":time", firing.Time); err != nil {
 		return Strike{}, err
 	}
-	state, book := &r.s.Triggers, &r.campaign.s.Triggers
+	state := &r.s.Triggers
 	at := slices.IndexFunc(state.Armed, func(a armed) bool { return a.Trigger.ID == firing.Trigger })
 	if at < 0 {
 		r.recordIdleFreeze(firing)
@@ -135,18 +72,19 @@ func (r *Run) Fire(firing Firing) (Strike, error) {
 	}
 	fired := state.Armed[at]
 	firing.Kind = fired.Trigger.Kind
+	victim := node
+	if peer := slices.Index(r.s.Setup.Nodes, firing.Peer); fired.AtPeer && peer >= 0 {
+		victim = peer
+	}
 	*state = armedTriggers{
 		LastID: state.LastID, Fired: true, Firing: firing, Choice: fired.Choice,
-		Strike: r.opFor(fired.Choice, r.afterStep(), nil, []int{node}),
+		Strike: r.opFor(fired.Choice, r.afterStep(), nil, []int{victim}),
 	}
-	if book.Tried == nil {
-		book.Tried = map[strikeKey]int{}
-	}
-	book.Tried[strikeKey{fired.Kind, fired.Choice.Name}]++
-	effect := r.s.Setup.Faults[fired.Choice.Index].Effect
+	r.campaign.s.noteStrike(&fired)
+	effect := r.effectOf(fired.Choice)
 	strike := Strike{Decision: state.Strike.Decision, Hold: maxHold}
 	strike.Pauses = effect == Pause && slices.Contains(r.s.Setup.victims(effect, state.Strike.Value), node)
-	if effect == Partition {
+	if effect == Partition || victim != node {
 		strike.Hold = min(maxHold, minHold+2*r.s.Condition[fired.Choice.Index].Took)
 	}
 	return strike, nil
@@ -165,14 +103,15 @@ func (r *Run) startStrike(view situation) bool {
 	r.s.Triggers = armedTriggers{LastID: state.LastID}
 	r.s.Episode.Steps++
 	r.s.Step = step{
-		Phase: proposed, Op: state.Strike, Length: r.stepLength(),
+		Phase: proposed, Op: state.Strike,
 		Learns: true, Features: view.Learner.Features,
-		Action: r.campaign.s.Adaptive.action(choice{Group: "(strike)", Name: "strike " + state.Choice.Name}, 0),
+		Action: r.campaign.s.Adaptive.action(state.Choice, 0),
 		Record: Step{
 			Trigger: &state.Firing,
 			Why:     fmt.Sprintf("%s, as %s happened on %s", state.Choice.Name, state.Firing.Kind, state.Firing.Node),
 		},
 	}
+	r.s.Step.Timing = r.stepTiming()
 	return true
 }
 
