@@ -36,6 +36,10 @@ func Sim(base sim.Config) *Builtin {
 		configure: func(options target.Options, bug string) (system, runFunc) {
 			config := base
 			config.Options, config.Bug = options, bug
+			if options.StopAtFinding && (options.Strategy.Watches() || options.Strategy == nemesis.Random) {
+				// These take no notice of events, so their hunts come out the same without them, and sooner.
+				config.Observe = sim.None
+			}
 			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return sim.Run(ctx, config, c) }
 		},
 	}
