@@ -101,15 +101,18 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	// What a campaign has learned changes its runs, so by default each has its own.
 	builtIn.setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
 	address, token := o.server, strings.TrimSpace(os.Getenv(api.TokenVariable))
-	if address == "" {
+	if address == "" && (o.campaign != "" || o.Target != "sim") {
 		var stop func() error
 		if address, stop, err = startPrivateServer(o.data, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
 		defer func() { err = cmp.Or(stop(), err) }()
 	}
-	connection := client.New(address, token)
-	defer connection.Close()
+	var connection *client.Client
+	if address != "" {
+		connection = client.New(address, token)
+		defer connection.Close()
+	}
 	outcome, err := o.perform(cmd, builtIn, connection)
 	if outcome.Result.Elapsed > 0 && outcome.Run != "" {
 		err = errors.Join(err, o.print(cmd.OutOrStdout(), outcome))
@@ -144,16 +147,16 @@ func startPrivateServer(data string, logTo io.Writer) (address string, stop func
 // perform runs the test. One that fails or is interrupted is still closed, and is never a pass.
 func (o runOptions) perform(cmd *cobra.Command, builtIn builtInTarget, connection *client.Client) (runOutcome, error) {
 	ctx := cmd.Context()
-	run, err := connection.Start(ctx, builtIn.setup)
+	run, err := startSession(ctx, connection, o.data, builtIn.setup)
 	if err != nil {
 		return runOutcome{}, err
 	}
 	outcome := runOutcome{Target: o.Target, Bug: o.Bug}
-	history, err := o.createFiles(run.ID)
+	history, err := o.createFiles(run.id)
 	if err == nil {
 		outcome.History = history.Name()
 		bar := newRunProgress(cmd.ErrOrStderr(), o.Duration)
-		chooser := progressChooser{target.Remote(ctx, run), bar}
+		chooser := progressChooser{run.chooser, bar}
 		outcome.Result, err = builtIn.run(ctx, chooser, history, filepath.Dir(outcome.History))
 		err = errors.Join(err, history.Close())
 		_ = bar.Clear()
@@ -167,7 +170,7 @@ func (o runOptions) perform(cmd *cobra.Command, builtIn builtInTarget, connectio
 		verdict.Store = filepath.Dir(outcome.History)
 	}
 	var finishErr error
-	outcome.Document, finishErr = run.Finish(context.WithoutCancel(ctx), verdict)
+	outcome.Document, finishErr = run.finish(verdict)
 	return outcome, cmp.Or(err, finishErr)
 }
 
