@@ -55,8 +55,12 @@ func (r *Run) hasFound(kind string) bool {
 }
 
 func (r *Run) reportVerdict(verdict Verdict) {
+	kind := "checker"
+	if verdict.Crashed != "" {
+		kind = "crash"
+	}
 	r.report(Finding{
-		Kind: "checker", Summary: cmp.Or(verdict.Summary, "the checker rejected the history"),
+		Kind: kind, Node: verdict.Crashed, Summary: cmp.Or(verdict.Summary, "the checker rejected the history"),
 		Time: cmp.Or(verdict.Time, r.s.Now), Evidence: verdict.Evidence,
 	})
 }

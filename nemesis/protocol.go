@@ -174,6 +174,8 @@ type Verdict struct {
 	Valid edn.Value `edn:"valid?" json:"valid?"`
 	// Summary names the sort of failure, such as an anomaly, so that repeats can be grouped.
 	Summary string `edn:"summary,omitempty" json:"summary,omitempty"`
+	// Crashed is the node, when the failure is a crash that the test saw for itself.
+	Crashed string `edn:"crashed,omitempty" json:"crashed,omitempty"`
 	// Evidence is the checker's account of a failure.
 	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	// Time is when the failure was found, if that was before the end.

@@ -109,6 +109,7 @@ func (r Result) Verdict() nemesis.Verdict {
 	}
 	if r.Finding != nil {
 		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Began, r.Finding.Evidence
+		verdict.Crashed = r.Finding.Node
 	}
 	return verdict
 }

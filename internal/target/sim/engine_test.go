@@ -107,3 +107,11 @@ func TestALinkBoundsAStormOfMessages(t *testing.T) {
 		t.Errorf("the link carried %d messages at once, want %d", carried, linkBuffer+1)
 	}
 }
+
+func TestACrashIsStoredAsOne(t *testing.T) {
+	c := Config{Bug: "compact-before-snapshot", Options: target.Options{Seed: 1, Duration: time.Hour, StopAtFinding: true}}
+	result, doc := runOnEngine(t, c)
+	if len(doc.Findings) != 1 || doc.Findings[0].Kind != "crash" || doc.Findings[0].Node != result.Finding.Node {
+		t.Errorf("the target found %+v, and the engine has %+v", result.Finding, doc.Findings)
+	}
+}
