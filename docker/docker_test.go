@@ -78,10 +78,7 @@ func TestRunKeepsItsSecretsAndRemovesItsNodes(t *testing.T) {
 }
 
 func TestComposeFile(t *testing.T) {
-	compose, err := exec.LookPath("docker-compose")
-	if err != nil {
-		t.Skip("needs docker-compose")
-	}
+	compose := testneed.Program(t, "docker-compose", "docker-compose")
 	t.Setenv("QNEMESIS_TOKEN", "")
 	check(t, os.Unsetenv("QNEMESIS_TOKEN"))
 	config := exec.Command(compose, "--profile", "suite", "config")
