@@ -41,9 +41,7 @@ func TestBadUsageIsExplained(t *testing.T) {
 }
 
 func TestEtcdIsValidUnderChosenFaults(t *testing.T) {
-	testneed.Jepsen(t)
-	testneed.Root(t)
-	testneed.Program(t, "etcd", "etcd-server")
+	needPackages(t, "etcd")
 	status, output, dir := run(t, "etcd", "--time-limit", "20")
 	if status != 0 || !strings.Contains(output, ":delivered? true") {
 		t.Fatalf("got status %d:\n%s", status, output)
@@ -57,5 +55,54 @@ func TestEtcdIsValidUnderChosenFaults(t *testing.T) {
 	}
 	if failed := regexp.MustCompile(`.*:process :nemesis.*:error.*`).Find(history); failed != nil {
 		t.Errorf("a nemesis op failed: %s", failed)
+	}
+}
+
+// needPackages skips a test unless the machine has what the suite's needs file lists.
+func needPackages(t *testing.T, suite string) {
+	t.Helper()
+	testneed.Jepsen(t)
+	testneed.Root(t)
+	needs, err := os.ReadFile(testneed.Repo("jepsen-tests", suite, "needs"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(needs)) {
+		path, debianPackage, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if _, err := os.Stat(path); err != nil {
+			testneed.Missing(t, "needs %s (apt-get install %s)", path, debianPackage)
+		}
+	}
+}
+
+func TestSuitesGiveTheExpectedVerdict(t *testing.T) {
+	for _, c := range []struct {
+		command string
+		status  int
+		output  string
+	}{
+		{"dqlite --faults partition,pause --time-limit 20", 0, `:workload \{:valid\? true`},
+		// A run loses writes only if the primary is replaced. Jepsen stops at the first that does.
+		{"redis --faults partition --time-limit 40 --test-count 6", 1, `:lost-count [1-9]`},
+	} {
+		args := strings.Fields(c.command)
+		t.Run(args[0], func(t *testing.T) {
+			needPackages(t, args[0])
+			status, output, _ := run(t, args...)
+			if status != c.status || !regexp.MustCompile(c.output).MatchString(output) {
+				t.Errorf("got status %d, want %d and %s:\n%s", status, c.status, c.output, output)
+			}
+		})
+	}
+}
+
+func TestMembershipChangesAreSafe(t *testing.T) {
+	classpath := strings.Join([]string{"common/src", "common/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
+	const script = `(require 'suite.membership-test)
+		(System/exit (if (clojure.test/successful? (clojure.test/run-tests 'suite.membership-test)) 0 1))`
+	java := testneed.Program(t, "java", "default-jre-headless")
+	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
+	if err != nil {
+		t.Errorf("%v:\n%s", err, output)
 	}
 }

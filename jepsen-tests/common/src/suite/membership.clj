@@ -27,7 +27,7 @@
   3)
 
 (defn- shrink! [db test node out]
-  (let [id (get (members db test) node)]
+  (let [id (get (failure/retry 1 #(members db test)) node)]
     (vreset! out {:node node, :old-id id})
     (remove-member! db test id)))
 

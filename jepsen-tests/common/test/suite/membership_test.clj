@@ -1,0 +1,52 @@
+(ns suite.membership-test
+  (:require [clojure.test :refer [deftest is testing]]
+            [jepsen.nemesis.membership.state :as state]
+            [suite.failure :as failure]
+            [suite.membership :as membership])
+  (:import (java.util Random)))
+
+(def ^:private nodes ["n1" "n2" "n3"])
+(def ^:private test-map {:nodes nodes, :sessions (zipmap nodes nodes)})
+
+(defn- unreliable-cluster
+  "A cluster in an atom. Until it is :calm?, a request may time out and take effect at any later moment."
+  [world ^Random random]
+  (let [unlucky? #(and (not (:calm? @world)) (.nextBoolean random))
+        request! (fn [change]
+                   (when (unlucky?)
+                     (swap! world update :delayed conj change)
+                     (throw (failure/indefinite :timeout)))
+                   (swap! world change)
+                   (when-let [late (and (zero? (.nextInt random 4)) (peek (:delayed @world)))]
+                     (swap! world #(late (update % :delayed pop)))))]
+    (reify membership/Cluster
+      (members [_ _] (request! identity) (:members @world))
+      (remove-member! [_ _ id]
+        (request! #(update % :members (partial into {} (remove (comp #{id} val))))))
+      (add-member! [_ _ node]
+        (let [id (gensym)]
+          (request! #(update-in % [:members node] (fnil identity id)))))
+      (erase! [_ node]
+        (is (not= (get-in @world [:data node]) (get-in @world [:members node] :removed)) "erased a member")
+        (swap! world update :data dissoc node))
+      (join! [_ _ node id]
+        (is (= id (get-in @world [:data node] id)) "joined with another id's data")
+        (swap! world assoc-in [:data node] id)
+        (request! identity)))))
+
+(defn- step [state]
+  (second (state/invoke! state test-map (state/op state test-map))))
+
+(deftest late-requests-never-cost-a-member-its-data
+  (with-redefs [failure/retry (fn [_ f] (f))]
+    (doseq [seed (range 50)]
+      (testing (str "seed " seed)
+        (let [ids   (zipmap nodes (range))
+              world (atom {:members ids, :data ids, :delayed []})
+              state (nth (iterate step (membership/->State (unreliable-cluster world (Random. seed)) nil)) 300)]
+          (is (<= 2 (count (:members @world))))
+          (swap! world assoc :calm? true)
+          (is (nil? (:out (cond-> state (:out state) step))))
+          (is (= (set nodes) (set (keys (:members @world)))))
+          (is (= (:members @world) (:data @world)))
+          (is (not= ids (:members @world))))))))
