@@ -63,7 +63,7 @@ func (c *campaign) load() error {
 	c.engine, c.checkpointed = engine, time.Now()
 	for _, run := range c.runs() {
 		if state := engine.Run(run.id); state != nil {
-			run.armed.set(state.Triggers())
+			run.armed.Set(state.Triggers())
 			run.findings = len(state.Document().Findings)
 		}
 	}

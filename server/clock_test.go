@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"qnemesis/internal/api"
 	"qnemesis/nemesis"
 )
 
@@ -25,11 +26,11 @@ func TestClockIgnoresDelayAndForgetsDrift(t *testing.T) {
 }
 
 func TestOnlyAChangeWakesTriggerPolls(t *testing.T) {
-	armed := newArmedSet()
+	armed := api.NewArmedSet()
 	triggers := []nemesis.Trigger{{ID: 1, Nodes: []string{"n1"}}}
 	for i, wakes := range []bool{true, false} {
-		_, changed := armed.get()
-		armed.set(triggers)
+		_, changed := armed.Get()
+		armed.Set(triggers)
 		woke := true
 		select {
 		case <-changed:

@@ -17,7 +17,6 @@ import (
 
 const (
 	healthPath = "/healthz"
-	longPoll   = time.Second
 )
 
 func (s *Server) router() http.Handler {
@@ -190,15 +189,5 @@ func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	armed, changed := run.armed.get()
-	if armed.Version == after {
-		select {
-		case <-changed:
-		case <-time.After(longPoll):
-		case <-r.Context().Done():
-		case <-s.closing:
-		}
-		armed, _ = run.armed.get()
-	}
-	return format.Marshal(armed)
+	return format.Marshal(run.armed.After(r.Context(), after, s.closing))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"qnemesis/edn"
+	"qnemesis/internal/api"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -20,7 +21,7 @@ type openRun struct {
 	id       string
 	campaign *campaign
 	clock    runClock
-	armed    *armedSet
+	armed    *api.ArmedSet
 
 	// The campaign's lock guards the rest.
 	left                  bool
@@ -71,7 +72,7 @@ func (r *openRun) accept(in *input, format edn.Format) ([]byte, error) {
 		r.log().WithField("valid", in.verdict.Valid.Name()).Info("run finished")
 		r.retire()
 	} else {
-		r.armed.set(state.Triggers())
+		r.armed.Set(state.Triggers())
 	}
 	return text, nil
 }
@@ -133,7 +134,7 @@ func (r *openRun) retire() {
 
 func (r *openRun) leave() {
 	r.left = true
-	r.armed.set(nil)
+	r.armed.Set(nil)
 	if last := r.campaign.server.discharge(r); last {
 		r.campaign.engine = nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"qnemesis/internal/api"
 	"qnemesis/internal/mallory"
 	"qnemesis/internal/store"
 )
@@ -160,7 +161,7 @@ func (s *Server) enrol(id string, key store.Campaign, lastInput time.Time) *open
 		s.campaigns[key] = c
 	}
 	c.members++
-	s.runs[id] = &openRun{id: id, campaign: c, lastInput: lastInput, armed: newArmedSet()}
+	s.runs[id] = &openRun{id: id, campaign: c, lastInput: lastInput, armed: api.NewArmedSet()}
 	return s.runs[id]
 }
 
