@@ -54,7 +54,7 @@ func pass(t *testing.T, cmd *exec.Cmd) {
 func TestWithoutJepsen(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), testneed.Program(t, "clojure", "clojure"),
 		"-cp", sources(), "-m", "qnemesis.harness",
-		"qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test", "qnemesis.chooser-test", "qnemesis.link-test")
+		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test", "qnemesis.chooser-test", "qnemesis.link-test")
 	against(t, startServer(t, nil), cmd)
 	cmd.Env = append(cmd.Env, "JAVA_TOOL_OPTIONS="+strings.Join(quickStart, " "))
 	pass(t, cmd)

@@ -1,7 +1,8 @@
 (ns qnemesis.config
   "The adapter's settings: defaults, then options, then the environment, which
   wins so that `qnemesis compare` can drive a test that sets its own."
-  (:require [clojure.string :as str]))
+  (:require [clojure.string :as str]
+            [qnemesis.agent :as agent]))
 
 (def ^:private defaults
   {:url "http://127.0.0.1:5000"
@@ -13,6 +14,7 @@
   {:url        ["QNEMESIS_URL" identity]
    :name       ["QNEMESIS_CAMPAIGN" identity]
    :token      ["QNEMESIS_TOKEN" identity]
+   :agent      ["QNEMESIS_AGENT" agent/parse-option]
    :strategy   ["QNEMESIS_STRATEGY" #(keyword (str/replace % #"^:" ""))]
    :seed       ["QNEMESIS_SEED" #(Long/parseLong %)]
    :fault-rate ["QNEMESIS_FAULT_RATE" #(Double/parseDouble %)]})
@@ -27,6 +29,7 @@
   {:url            [(matches #"https?://[^\s@/]+(/\S*)?") "a URL such as http://127.0.0.1:5000"]
    :name           [string? "a string"]
    :token          [(matches #"\p{Graph}+") "printable ASCII without spaces"]
+   :agent          [agent/option? (str "true, false or a map with any of " (str/join " " agent/option-keys))]
    :strategy       [keyword? "a keyword such as :adaptive"]
    :seed           [int? "an integer"]
    :fault-rate     [positive? "a positive number of faults per minute"]
@@ -59,4 +62,5 @@
       (into (for [[option value] options :when (some? value)]
               (checked option option value)))
       (into (from-environment env))
+      (as-> merged (cond-> merged (:agent merged) (update :agent #(agent/merge-options (:agent options) %))))
       (update :url str/replace #"/+$" "")))

@@ -10,6 +10,7 @@
     :name            QNEMESIS_CAMPAIGN    the campaign; the test's :name
     :fault-rate      QNEMESIS_FAULT_RATE  faults per minute, for the controls
     :token           QNEMESIS_TOKEN
+    :agent           QNEMESIS_AGENT       true or a map: observe inside the nodes
     :healing         the fs of custom ops that heal rather than harm
     :patience        seconds without the server before standing in for it; 5
     :finish-timeout  seconds to keep trying to deliver the verdict; 30"
@@ -20,6 +21,7 @@
             [jepsen.store :as store]
             [qnemesis.chooser :as chooser]
             [qnemesis.config :as config]
+            [qnemesis.jepsen.agent :as agent]
             [qnemesis.jepsen.generator :as generator]
             [qnemesis.link :as link]
             [qnemesis.shape :as shape]
@@ -42,6 +44,7 @@
                              :nodes       (mapv chooser/node-name (:nodes test))
                              :concurrency (:concurrency test)
                              :faults      faults
+                             :triggers?   (agent/wanted? test (:settings seat))
                              :healing     (vec (sort-by wire/edn (map wire/plain (:healing seat))))}
                             #(log/warn "qnemesis:" %))]
     (reset! (:session seat) (generator/session link chooser))
@@ -93,6 +96,7 @@
       (assoc ::attached? true)
       (update :generator #(generator/observer seat %))
       (update :os #(bracketing-os seat (or % os/noop)))
+      (agent/attach seat)
       (update :checker #(reporting-checker seat %))))
 
 (defn- refuse [reason]

@@ -1,0 +1,90 @@
+(ns qnemesis.agent
+  "What the :agent option means: the program to upload, and each node's settings."
+  (:require [clojure.edn :as edn]
+            [clojure.java.io :as io]
+            [clojure.string :as str]
+            [clojure.walk :as walk])
+  (:import (java.io File)
+           (java.security MessageDigest)
+           (java.nio.file Files)
+           (java.util.regex Pattern)))
+
+(set! *warn-on-reflection* true)
+
+(def ^:private list-keys [:logs :binaries :functions :silence :nodes])
+
+(def option-keys
+  "The adapter's :program, and those of the agent's settings that a test may give."
+  (into (sorted-set :program :server :packets :socket :process :annotations :sources :max-rate :crash-patterns)
+        list-keys))
+
+(defn option? [x]
+  (or (boolean? x) (and (map? x) (every? (set option-keys) (keys x)))))
+
+(defn parse-option
+  "Reads the option from a variable's text, or returns nil."
+  [text]
+  (try (let [form (edn/read-string text)]
+         (get {0 false, 1 true} form form))
+       (catch RuntimeException _ nil)))
+
+(defn merge-options
+  "The environment's option over the test's. Turning the agent on keeps the test's map."
+  [given overriding]
+  (cond (not (and (map? given) overriding)) overriding
+        (map? overriding)                   (merge given overriding)
+        :else                               given))
+
+(defn options
+  "The agent's options as a map, or nil if it is off."
+  [{:keys [agent]}]
+  (if (true? agent) {} (or agent nil)))
+
+(defn fail! [& words]
+  (throw (ex-info (apply str "qnemesis: " words) {:type :qnemesis/agent-failed})))
+
+(defn program
+  "Finds the executable for the nodes, and returns its :path and :sha256."
+  [options env]
+  (let [on-path    (for [folder (str/split (get env "PATH" "") (re-pattern File/pathSeparator))
+                         :let [file (io/file folder "qnemesis")]
+                         :when (.isFile file)]
+                     file)
+        ^File file (io/file (or (not-empty (:program options)) (not-empty (get env "QNEMESIS_BIN")) (first on-path)
+                                (fail! "the agent needs the qnemesis program: put it on PATH, or set QNEMESIS_BIN")))
+        _          (when-not (.isFile file) (fail! "the agent's program, " file ", is not a file"))
+        content    (Files/readAllBytes (.toPath file))]
+    (when-not (= (map int "\u007fELF") (take 4 content))
+      (fail! file " is not a Linux executable. Build one for the nodes with GOOS=linux, and give it as the agent's :program"))
+    {:path   (.getCanonicalPath file)
+     :sha256 (format "%064x" (BigInteger. 1 (.digest (MessageDigest/getInstance "SHA-256") content)))}))
+
+(defn- as-list [x]
+  (if (coll? x) (vec x) [x]))
+
+(defn- with-plain-patterns
+  "The agent takes a regular expression as a string, and among functions between slashes."
+  [config]
+  (let [printed (fn [form around]
+                  (walk/postwalk #(if (instance? Pattern %) (str around % around) %) form))]
+    (printed (cond-> config (:functions config) (update :functions printed "/")) "")))
+
+(defn node-config
+  "One node's settings: the options over the defaults, and both under `fixed`.
+  `log-files` and `executable` are functions that ask the node, when there is need."
+  [options fixed {:keys [nodes log-files executable]}]
+  (let [options  (into {} (remove (comp nil? val)) (dissoc options :program))
+        probing? (or (some-> (:functions options) as-list seq) (:annotations options))
+        config   (cond-> (merge {:nodes nodes, :packets true} options fixed)
+                   (not (:logs options))
+                   (assoc :logs (map str (let [files (log-files)] (if (map? files) (keys files) files))))
+
+                   (and probing? (:process options) (not (:binaries options)))
+                   (assoc :binaries (executable (:process options))))]
+    (with-plain-patterns (reduce #(update %1 %2 as-list) config (filter config list-keys)))))
+
+(defn problems
+  "The problems in the line of JSON that an agent prints when it is ready."
+  [line]
+  ;; A JSON array of strings is EDN as well.
+  (some-> (re-find #"\"problems\":(\[.*\])" line) second edn/read-string))

@@ -1,0 +1,54 @@
+(ns qnemesis.agent-test
+  (:require [clojure.test :refer [are deftest is]]
+            [qnemesis.agent :as agent]
+            [qnemesis.config :as config]
+            [qnemesis.tunnel :as tunnel])
+  (:import (clojure.lang ExceptionInfo)
+           (java.io IOException)))
+
+(deftest the-variable-adds-to-the-option
+  (are [option variable expected]
+       (= expected (agent/options (config/settings {:agent option} {"QNEMESIS_AGENT" variable})))
+    nil             nil                   nil
+    true            nil                   {}
+    nil             "1"                   {}
+    {:process "db"} "true"                {:process "db"}
+    {:process "db"} "false"               nil
+    {:process "db"} "{:functions [\"f\"]}" {:process "db", :functions ["f"]}))
+
+(deftest a-bad-option-is-refused
+  (doseq [variable ["yes" "{:process" "{:proces \"db\"}" "{:token \"t\"}"]]
+    (is (thrown-with-msg? ExceptionInfo #"QNEMESIS_AGENT must be true, false or a map with any of"
+                          (config/settings {} {"QNEMESIS_AGENT" variable})))))
+
+(def ^:private node
+  {:nodes ["n1" "n2"], :log-files (constantly {"/db.log" "db.log"}), :executable #(str "/bin/" %)})
+
+(deftest a-node-is-asked-for-what-the-options-leave-out
+  (is (= {:node "n1", :nodes ["n1" "n2"], :packets true, :logs ["/db.log"]}
+         (agent/node-config {:program "/q"} {:node "n1"} node)))
+  (is (= {:nodes ["n1" "n2"], :packets false, :logs [], :process "db", :binaries ["/bin/db"]
+          :functions ["/a\\.b/"], :silence ["x+"]}
+         (agent/node-config {:packets false, :logs [], :process "db", :functions #"a\.b", :silence [#"x+"]} {} node))))
+
+(deftest the-program-must-suit-the-nodes
+  (is (re-matches #"[0-9a-f]{64}" (:sha256 (agent/program {} {"QNEMESIS_BIN" "/bin/sh"}))))
+  (are [options text] (thrown-with-msg? ExceptionInfo text (agent/program options {"PATH" "/nowhere"}))
+    {}                       #"set QNEMESIS_BIN"
+    {:program "/nowhere"}    #"is not a file"
+    {:program "/etc/passwd"} #"GOOS=linux"))
+
+(deftest problems-are-read
+  (is (= ["a \"b\" <c>" "[d]"]
+         (agent/problems "{\"sources\":[],\"problems\":[\"a \\\"b\\\" \\u003cc>\",\"[d]\"]}"))))
+
+(deftest only-loopback-needs-a-tunnel
+  (is (every? tunnel/loopback? ["http://127.0.0.1:5000" "http://LOCALHOST" "http://[::1]:1/q"]))
+  (is (not-any? tunnel/loopback? ["http://control:5000" "http://127.example.com" "http://10.0.0.1"])))
+
+(deftest a-tunnel-reports-its-port-and-its-end
+  (let [lost   (promise)
+        tunnel (tunnel/open! "http://localhost/q" ["sh" "-c" "echo Allocated port 7 for you; echo bye"] lost)]
+    (is (= "http://127.0.0.1:7/q" (:url tunnel)))
+    (is (re-find #"bye" (deref lost 60000 ""))))
+  (is (thrown-with-msg? IOException #"denied" (tunnel/open! "http://localhost" ["sh" "-c" "echo denied >&2"] nil))))
