@@ -9,6 +9,7 @@
                 keys for the test
     :faults     optional: names to (fn [options]), each a nemesis package
     :checkers   optional: names to checkers for every workload
+    :agent      optional: the adapter's :agent option, for --agent
     :flags      its own command-line options, for tools.cli
     :variant    optional (fn [options]), a word to add to the test's name"
   (:require [clojure.string :as str]
@@ -91,14 +92,21 @@
          (faults-flag suite)
          [nil "--nemesis-interval SECONDS" "The mean time between ops of each of Jepsen's own fault generators."
           :default 10 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]
+         [nil "--agent" "Observe inside the nodes, and strike at what happens there."]
+         [nil "--function PATTERN" "Probe these functions in place of the suite's own. Repeatable; implies --agent."
+          :assoc-fn (fn [options k pattern] (update options k (fnil conj []) pattern))]
          [nil "--rate HZ" "Client ops per second, in all."
           :default 50 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]]
         (:flags suite)))
 
+(defn- adapter-options [suite {:keys [agent function]}]
+  (when (or agent function)
+    {:agent (cond-> (:agent suite {}) function (assoc :functions function))}))
+
 (defn main
   "Runs a suite from the command line, with its faults chosen by qnemesis."
   [suite args]
-  (cli/run! (merge (cli/single-test-cmd {:test-fn  #(qnemesis/wrap-test (stock-test suite %))
+  (cli/run! (merge (cli/single-test-cmd {:test-fn  #(qnemesis/wrap-test (stock-test suite %) (adapter-options suite %))
                                          :opt-spec (flags suite)
                                          :usage    (str "Usage: jepsen-tests/run " (:name suite) " [OPTIONS]")})
                    (cli/serve-cmd))

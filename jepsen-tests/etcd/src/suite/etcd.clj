@@ -25,6 +25,9 @@
                :append   (fn [_] (append/workload client/connect :strict-serializable))}
    :faults    {:membership membership/package
                :compact    compaction/package}
+   :agent     {:process   "etcd"
+               :functions ["raft.(*raft).become*" "raft.(*raft).handleSnapshot" "snap.(*Snapshotter).save"
+                           "etcdserver.restartNode"]}
    :flags     [[nil "--serializable" "Let any node answer a read from its own copy, which may be stale."]
                [nil "--frequent-snapshots" "Take a snapshot every 20 entries, rather than every 100,000."]]
    :variant   #(when (:serializable %) "serializable")})
