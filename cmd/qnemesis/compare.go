@@ -167,7 +167,11 @@ func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err er
 	case "sim":
 		builtin = experiment.Sim(o.sim)
 	case "etcd":
-		builtin = experiment.Etcd()
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		builtin = experiment.Etcd(self)
 		if err := refuseFlags(cmd, "etcd", simOnly...); err != nil {
 			return err
 		}

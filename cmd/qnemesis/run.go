@@ -73,6 +73,8 @@ real etcd in the lab, and needs root. The exit status is 1 if there was a findin
 	flags.IntVar(&o.UselessFaults, "useless-faults", 0, "sim: how many faults that do nothing to add to the catalogue")
 	flags.IntVar(&o.NoisyKinds, "noisy-kinds", 0, "sim: how many kinds of random event to add")
 	flags.IntVar(&o.Nodes, "nodes", 0, "etcd: the size of the cluster (default 5)")
+	flags.BoolVar(&o.Agent, "agent", false, "etcd: observe logs, packets and functions, and strike at them (default true)")
+	flags.StringArrayVar(&o.Functions, "function", nil, "etcd: functions to probe, in place of those for elections, snapshots and restarts (repeatable)")
 	flags.StringVar(&o.campaign, "campaign", "", "share learning with earlier runs of this name (default: start afresh)")
 	flags.StringVar(&o.server, "server", "", "the address of a running server to use instead of a private one")
 	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store the run in")
@@ -93,6 +95,9 @@ func bugList() string {
 func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	if !cmd.Flags().Changed("duration") {
 		o.Duration = defaultDurations[o.Target]
+	}
+	if !cmd.Flags().Changed("agent") {
+		o.Agent = o.Target == "etcd"
 	}
 	builtIn, err := o.builtIn()
 	if err != nil {
@@ -230,6 +235,11 @@ func (o runOptions) print(out io.Writer, r runOutcome) error {
 	line("history", "%s", r.History)
 	for _, warning := range r.Warnings {
 		line("warning", "%s", warning)
+	}
+	for _, agent := range r.Agents {
+		for _, problem := range agent.Health.Problems {
+			line("warning", "the agent on %s: %s", agent.Node, problem)
+		}
 	}
 	for _, f := range r.Findings {
 		line("finding", "%s at %v: %s", f.ID, f.Time.Round(time.Millisecond), f.Summary)

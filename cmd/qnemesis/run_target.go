@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"qnemesis/internal/target"
@@ -28,6 +29,8 @@ type runSpec struct {
 	UselessFaults int              `json:"useless-faults,omitempty"`
 	NoisyKinds    int              `json:"noisy-kinds,omitempty"`
 	Nodes         int              `json:"nodes,omitempty"`
+	Agent         bool             `json:"agent,omitempty"`
+	Functions     []string         `json:"functions,omitempty"`
 }
 
 // builtInTarget is a target that is ready to run, and keeps any files of its own in folder.
@@ -59,6 +62,9 @@ func (s runSpec) sim(options target.Options) (builtInTarget, error) {
 	if s.Nodes != 0 {
 		return builtInTarget{}, errors.New("--nodes is for --target etcd: the simulated cluster has five")
 	}
+	if s.Agent || len(s.Functions) > 0 {
+		return builtInTarget{}, errors.New("--agent and --function are for --target etcd: the simulated cluster has --observe")
+	}
 	config := sim.Config{Options: options, Bug: s.Bug, Observe: s.Observe, UselessFaults: s.UselessFaults, NoisyKinds: s.NoisyKinds}
 	run := func(ctx context.Context, chooser target.Chooser, history io.Writer, _ string) (target.Result, error) {
 		config.History = history
@@ -71,7 +77,14 @@ func (s runSpec) etcd(options target.Options) (builtInTarget, error) {
 	if cmp.Or(s.Observe, sim.None) != sim.None || s.UselessFaults != 0 || s.NoisyKinds != 0 {
 		return builtInTarget{}, errors.New("--observe, --useless-faults and --noisy-kinds are for --target sim")
 	}
-	config := etcd.Config{Options: options, Bug: s.Bug, Nodes: s.Nodes}
+	config := etcd.Config{Options: options, Bug: s.Bug, Nodes: s.Nodes, Functions: s.Functions}
+	if s.Agent {
+		self, err := os.Executable()
+		if err != nil {
+			return builtInTarget{}, err
+		}
+		config.Agent = self
+	}
 	if err := config.Validate(); err != nil {
 		return builtInTarget{}, err
 	}

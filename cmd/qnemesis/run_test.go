@@ -73,6 +73,7 @@ func TestRunRefusesBadInputBeforeStoringAnything(t *testing.T) {
 		"--target redis": "sim or etcd", "--bug moth": "unconfirmed-read", "--strategy psychic": "psychic",
 		"--duration 0": "positive", "--observe all": "logs", "--nodes 3": "etcd", "--fault-rate -1": "negative",
 		"--target etcd --bug unsynced-vote": "stale-reads", "--target etcd --noisy-kinds 2": "--target sim",
+		"--agent": "--observe", "--target etcd --agent=false --function f": "only the agent", "--target etcd --function /(/": "missing closing",
 	} {
 		data := filepath.Join(t.TempDir(), "data")
 		_, err := executeRun(t.Context(), data, strings.Fields(args)...)

@@ -45,13 +45,13 @@ func Sim(base sim.Config) *Builtin {
 	}
 }
 
-// Etcd is real etcd in the lab.
-func Etcd() *Builtin {
+// Etcd is real etcd in the lab, observed by the given qnemesis executable as its agent.
+func Etcd(agent string) *Builtin {
 	return &Builtin{
 		Bugs: []Bug{{Name: etcd.StaleReads}},
 		name: "etcd in the lab",
 		configure: func(options target.Options, bug string) (system, runFunc) {
-			config := etcd.Config{Options: options, Bug: bug}
+			config := etcd.Config{Options: options, Bug: bug, Agent: agent}
 			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return etcd.Run(ctx, config, c) }
 		},
 	}

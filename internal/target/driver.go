@@ -17,6 +17,8 @@ type Action struct {
 	Value edn.Value
 	// Decision is the decision that the op carries out, or 0.
 	Decision int64
+	// Trigger is the firing that the op strikes at, if any.
+	Trigger *nemesis.Firing
 	// Nodes are the targets of a kill, start, pause, resume or membership change.
 	Nodes []string
 	// Grudge is what a StartPartition adds to the partitions in force.
@@ -106,7 +108,7 @@ func (d *Driver) choose(decision nemesis.Decision, now time.Duration, offers []n
 	case decision.At != nil && *decision.At > now:
 		return nil, *decision.At
 	default:
-		return &Action{F: op.F.Name(), Value: *cmp.Or(op.Value, &edn.Value{}), Decision: op.Decision}, now
+		return &Action{F: op.F.Name(), Value: *cmp.Or(op.Value, &edn.Value{}), Decision: op.Decision, Trigger: op.Trigger}, now
 	}
 }
 
@@ -178,7 +180,7 @@ func (d *Driver) heals(a *Action) bool {
 
 func (d *Driver) record(a *Action, value edn.Value, problem string) {
 	op := edn.Op{Type: edn.Info, Process: edn.Nemesis, F: a.F, Value: value, Decision: a.Decision}
-	d.history.add(op, value.String, problem)
+	d.history.addStrike(op, value.String, problem, a.Trigger)
 }
 
 // flush sends the chooser every op and event up to the time that it returns.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/nemesis"
 )
 
 // history numbers a run's ops, writes them out, and holds them until the
@@ -35,6 +36,11 @@ func newHistory(clock Clock, out io.Writer) *history {
 
 // add stamps and records an op. Only if the history is kept is value called.
 func (h *history) add(op edn.Op, value func() string, problem string) edn.Op {
+	return h.addStrike(op, value, problem, nil)
+}
+
+// addStrike is add for an op that may be a trigger's strike.
+func (h *history) addStrike(op edn.Op, value func() string, problem string, trigger *nemesis.Firing) edn.Op {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	op.Index, op.Time, op.Errored = h.next, h.clock(), problem != ""
@@ -45,13 +51,13 @@ func (h *history) add(op edn.Op, value func() string, problem string) edn.Op {
 		*[...]*int{edn.Invoke: &ops.Invoke, edn.OK: &ops.OK, edn.Fail: &ops.Fail, edn.Info: &ops.Info}[op.Type]++
 	}
 	if h.out != nil {
-		h.write(op, value(), problem)
+		h.write(op, value(), problem, trigger)
 	}
 	return op
 }
 
 // write leaves any error in the writer, for close to report.
-func (h *history) write(op edn.Op, value, problem string) {
+func (h *history) write(op edn.Op, value, problem string, trigger *nemesis.Firing) {
 	process := edn.Int(op.Process)
 	if op.Process == edn.Nemesis {
 		process = edn.Keyword("nemesis")
@@ -60,6 +66,10 @@ func (h *history) write(op edn.Op, value, problem string) {
 		op.Index, op.Time, op.Type, process, op.F, value)
 	if op.Decision != 0 {
 		fmt.Fprintf(h.out, ", :decision %d", op.Decision)
+	}
+	if trigger != nil {
+		text, _ := edn.EDN.Marshal(trigger) // it holds only strings and numbers
+		fmt.Fprintf(h.out, ", :trigger %s", text)
 	}
 	if problem != "" {
 		fmt.Fprintf(h.out, ", :error %s", edn.String(problem))

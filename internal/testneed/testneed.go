@@ -63,3 +63,14 @@ func SharedData(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// Qnemesis needs Go, builds the real program, and returns its path.
+func Qnemesis(t testing.TB) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "qnemesis")
+	build := exec.CommandContext(t.Context(), Program(t, "go", "golang"), "build", "-o", program, Repo("cmd", "qnemesis"))
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return program
+}

@@ -75,6 +75,21 @@ func TestAnnotatedPrograms(t *testing.T) {
 	}
 }
 
+func TestSharedLibrary(t *testing.T) {
+	library := observetest.Compile(t, "gcc", "planted.c", "-shared", "-fPIC", "-O2", "-Dmain=serve")
+	soname := filepath.Join(t.TempDir(), "libplanted.so.1")
+	if err := os.Symlink(library, soname); err != nil {
+		t.Fatal(err)
+	}
+	caller := observetest.Compile(t, "gcc", "caller.c")
+	earlier := observetest.Start(t, exec.Command(caller, soname))
+	earlier.Do("l")
+	p := probe(t, soname, "become_leader")
+	earlier.Do("l")
+	observetest.Start(t, exec.Command(caller, soname)).Do("ll")
+	p.expect(t, slices.Repeat([]string{"fn:become_leader"}, 3)...)
+}
+
 func TestStrippedGoCountsEachCallOnce(t *testing.T) {
 	testneed.Program(t, "gcc", "gcc")
 	for _, flags := range [][]string{{"-ldflags=-s -w"}, {"-ldflags=-s -w -linkmode=external"}} {

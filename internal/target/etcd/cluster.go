@@ -18,6 +18,8 @@ import (
 const (
 	startTimeout = 2 * time.Minute
 	startPoll    = 100 * time.Millisecond
+	// snapshotCount makes a snapshot every few seconds. At etcd's default, a run would end before its first.
+	snapshotCount = "500"
 )
 
 var programs = []lab.Program{{Name: "etcd", Package: "etcd-server"}, {Name: "iptables", Package: "iptables"}}
@@ -126,8 +128,12 @@ func (c *cluster) Primaries() []string {
 // Offers is empty: the membership is fixed.
 func (c *cluster) Offers() []nemesis.Offer { return nil }
 
-// FlushEvents has nothing to send: the chooser sees only the history.
+// FlushEvents has nothing to send: the agents send their own.
 func (c *cluster) FlushEvents(time.Duration) error { return nil }
+
+func (c *cluster) hasCrashed(node string) bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool { return m.host.Name == node && m.crashed.Load() })
+}
 
 func (c *cluster) killAll() error { return each(c.members, (*member).kill) }
 
@@ -156,5 +162,6 @@ func memberFlags(host *lab.Host, all []*lab.Host) []string {
 		"--initial-advertise-peer-urls", url(host, peerPort),
 		"--initial-cluster", strings.Join(peers, ","),
 		"--logger", "zap",
+		"--snapshot-count", snapshotCount,
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"qnemesis/internal/agent/symbols"
 	"qnemesis/internal/lab"
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
@@ -43,6 +44,10 @@ type Config struct {
 	Nodes int
 	// LogDir receives each member's log, as n1.log and so on. With "", they are discarded.
 	LogDir string
+	// Agent is the qnemesis executable, to run as each host's agent. With "", the chooser sees only the history.
+	Agent string
+	// Functions are patterns for what the agents probe, in place of DefaultFunctions.
+	Functions []string
 }
 
 // Validate reports what is wrong with the configuration.
@@ -53,7 +58,11 @@ func (c Config) Validate() error {
 	if c.Nodes < 0 || c.Nodes > maxNodes {
 		return fmt.Errorf("an etcd cluster has 1 to %d nodes, not %d", maxNodes, c.Nodes)
 	}
-	return c.Options.Validate()
+	if len(c.Functions) > 0 && c.Agent == "" {
+		return errors.New("only the agent can probe functions")
+	}
+	_, badPattern := symbols.Compile(c.Functions)
+	return errors.Join(badPattern, c.Options.Validate())
 }
 
 func (c Config) bug() string { return cmp.Or(c.Bug, NoBug) }
@@ -62,7 +71,9 @@ func (c Config) nodes() int { return cmp.Or(c.Nodes, defaultNodes) }
 
 // Setup describes the run to its chooser.
 func (c Config) Setup() nemesis.Setup {
-	return c.Options.Setup("etcd "+c.bug(), lab.Names(c.nodes()), clientsPerNode*c.nodes())
+	setup := c.Options.Setup("etcd "+c.bug(), lab.Names(c.nodes()), clientsPerNode*c.nodes())
+	setup.Triggers = c.Agent != ""
+	return setup
 }
 
 // Run starts a cluster, tests it with the chooser's faults, and throws it away.
@@ -83,6 +94,7 @@ func Run(ctx context.Context, config Config, chooser target.Chooser) (target.Res
 type run struct {
 	*target.Test
 	cluster *cluster
+	gateway *gateway
 	clock   target.Clock
 	// end stops the clients and the nemesis.
 	end context.CancelFunc
@@ -91,9 +103,14 @@ type run struct {
 func runOn(parent context.Context, c *cluster, config Config, chooser target.Chooser) (target.Result, error) {
 	ctx, end := context.WithCancel(parent)
 	defer end()
-	began, setup := time.Now(), config.Setup()
-	r := &run{cluster: c, end: end, clock: func() time.Duration { return time.Since(began) }}
-	r.Test = target.NewTest(config.Options, setup, r.clock, chooser, c)
+	r := &run{cluster: c, end: end, gateway: newGateway(chooser, c.hasCrashed)}
+	stopAgents, err := c.startAgents(config, r.gateway)
+	if err != nil {
+		return target.Result{}, err
+	}
+	setup := config.Setup()
+	r.clock = r.gateway.begin()
+	r.Test = target.NewTest(config.Options, setup, r.clock, r.gateway, c)
 
 	var threads errgroup.Group
 	for thread := range setup.Concurrency {
@@ -101,10 +118,10 @@ func runOn(parent context.Context, c *cluster, config Config, chooser target.Cho
 	}
 	threads.Go(func() error { r.watchCrashes(ctx); return nil })
 	threads.Go(func() error { defer end(); return r.nemesis(ctx) })
-	err := threads.Wait()
+	err = threads.Wait()
 
 	// Once the members are killed, every crash there was has been noticed.
-	err = errors.Join(err, c.killAll())
+	err = errors.Join(err, c.killAll(), stopAgents())
 	r.recordCrashes()
 	result, finishErr := r.Finish()
 	return result, errors.Join(parent.Err(), err, finishErr)
@@ -130,6 +147,7 @@ func (r *run) client(ctx context.Context, thread int, seed int64) {
 func (r *run) nemesis(ctx context.Context) error {
 	for ctx.Err() == nil {
 		turn, err := r.Driver.Next()
+		r.gateway.armed.Set(r.Driver.Triggers())
 		switch {
 		case err != nil:
 			return err
@@ -137,7 +155,7 @@ func (r *run) nemesis(ctx context.Context) error {
 			sleep(ctx, target.Recovery)
 			return nil
 		case turn.Action == nil:
-			sleep(ctx, turn.Wake-r.clock())
+			r.gateway.awaitStrike(ctx, turn.Wake-r.clock())
 		default:
 			err := r.cluster.carryOut(turn.Action)
 			r.Driver.Complete(turn.Action, err)

@@ -31,6 +31,7 @@ type member struct {
 	crashes *crashQueue
 	life    *life // nil after a kill
 	paused  bool
+	crashed atomic.Bool // at any time
 }
 
 // life is one etcd process, from start to death.
@@ -78,6 +79,7 @@ func (m *member) watch(l *life, cmd *exec.Cmd, logStart int64) {
 	if l.killed.Load() && cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
 		return
 	}
+	m.crashed.Store(true)
 	log, _ := os.ReadFile(m.host.Path(logFile))
 	words := lastWords(string(log[min(logStart, int64(len(log))):]))
 	m.crashes.add(crash{m.host.Name, fmt.Sprintf("etcd on %s ended by itself (%s):\n%s", m.host.Name, cmd.ProcessState, words)})
