@@ -54,7 +54,8 @@ func pass(t *testing.T, cmd *exec.Cmd) {
 func TestWithoutJepsen(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), testneed.Program(t, "clojure", "clojure"),
 		"-cp", sources(), "-m", "qnemesis.harness",
-		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test", "qnemesis.chooser-test", "qnemesis.link-test")
+		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test",
+		"qnemesis.chooser-test", "qnemesis.backlog-test", "qnemesis.link-test")
 	against(t, startServer(t, nil), cmd)
 	cmd.Env = append(cmd.Env, "JAVA_TOOL_OPTIONS="+strings.Join(quickStart, " "))
 	pass(t, cmd)
@@ -67,6 +68,10 @@ func TestWithJepsen(t *testing.T) {
 	if *update {
 		traffic.save(t)
 	}
+}
+
+func TestLauncher(t *testing.T) {
+	pass(t, withJepsen(t, startServer(t, nil), quickStart, "-m", "qnemesis.harness", "qnemesis.launch-test"))
 }
 
 // BenchmarkThroughput alternates 10 s runs of stock Jepsen and of Jepsen with

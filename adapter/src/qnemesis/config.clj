@@ -1,7 +1,8 @@
 (ns qnemesis.config
   "The adapter's settings: defaults, then options, then the environment, which
   wins so that `qnemesis compare` can drive a test that sets its own."
-  (:require [clojure.string :as str]
+  (:require [clojure.edn :as edn]
+            [clojure.string :as str]
             [qnemesis.agent :as agent]))
 
 (def ^:private defaults
@@ -16,6 +17,8 @@
    :token      ["QNEMESIS_TOKEN" identity]
    :agent      ["QNEMESIS_AGENT" agent/parse-option]
    :strategy   ["QNEMESIS_STRATEGY" #(keyword (str/replace % #"^:" ""))]
+   :healing    ["QNEMESIS_HEALING" #(mapv (fn [f] (if (symbol? f) (keyword f) f))
+                                          (edn/read-string (str "[" % "]")))]
    :seed       ["QNEMESIS_SEED" #(Long/parseLong %)]
    :fault-rate ["QNEMESIS_FAULT_RATE" #(Double/parseDouble %)]})
 
@@ -53,7 +56,7 @@
         :let [text (get env variable)]
         :when (not (str/blank? text))]
     (checked option variable (try (parse (str/trim text))
-                                  (catch NumberFormatException _ nil)))))
+                                  (catch RuntimeException _ nil)))))
 
 (defn settings
   "Merges and checks the settings. A nil option counts as not given."

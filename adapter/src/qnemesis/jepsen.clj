@@ -11,7 +11,7 @@
     :fault-rate      QNEMESIS_FAULT_RATE  faults per minute, for the controls
     :token           QNEMESIS_TOKEN
     :agent           QNEMESIS_AGENT       true or a map: observe inside the nodes
-    :healing         the fs of custom ops that heal rather than harm
+    :healing         QNEMESIS_HEALING     the fs of custom ops that heal rather than harm
     :patience        seconds without the server before standing in for it; 5
     :finish-timeout  seconds to keep trying to deliver the verdict; 30"
   (:require [clojure.tools.logging :as log]
@@ -102,7 +102,7 @@
 (defn- refuse [reason]
   (throw (ex-info (str "qnemesis: " reason ". Wrap the nemesis package instead, once, after composing it: "
                        "(qnemesis.jepsen/wrap-package package)")
-                  {:type :qnemesis/cannot-take-over})))
+                  {:type :qnemesis/cannot-take-over, :reason reason})))
 
 (defn- only-seat [test]
   (let [[seat & more] (generator/seats (:generator test))]
@@ -118,7 +118,7 @@
     (cond (< 1 replaced) (refuse "the test has more than one time-limited nemesis generator")
           (= 1 replaced) (attach test (only-seat test))
           certain?       (attach test (seat-for nil))
-          :else          (refuse "can't find a nemesis generator under a time limit in this test"))))
+          :else          (refuse "can't see a nemesis generator that runs beside the clients under a time limit"))))
 
 (defn wrap-test
   "Takes a finished test map, and returns one whose faults come from the server.
@@ -128,33 +128,36 @@
   ([test options]
    (if (::attached? test)
      test
-     (if-let [seat (only-seat test)]
-       (attach test seat)
-       (take-over test options)))))
+     (let [test (update test :generator generator/unprepared)]
+       (if-let [seat (only-seat test)]
+         (attach test seat)
+         (take-over test options))))))
 
 (defonce ^:private newest-seat
   ;; For a package that is out of sight in its test, as inside a `delay`.
   (atom nil))
 
+(defn ^:no-doc meet-package
+  "Connects a test to the wrapped package in it, if it has one."
+  [test]
+  (let [newest (first (reset-vals! newest-seat nil))
+        plain  (update test :generator generator/unprepared)
+        seat   (when-not (::attached? test) (or (only-seat plain) newest))]
+    (if seat (attach plain seat) test)))
+
 (defonce ^:private run-hook
   ;; A package sees neither the clients' ops nor the verdict, so the test that it
-  ;; ends up in has to be met on its way into Jepsen.
-  (delay
-    (alter-var-root #'jepsen/run!
-                    (fn [run!]
-                      (fn [test]
-                        (let [newest (first (reset-vals! newest-seat nil))
-                              seat   (when-not (::attached? test) (or (only-seat test) newest))]
-                          (run! (cond-> test seat (attach seat)))))))))
+  ;; ends up in has to be met on its way into Jepsen. `wrap-package` would be too
+  ;; late to arrange that: jepsen.cli looks up `run!` before it builds the test.
+  (alter-var-root #'jepsen/run! #(comp % meet-package)))
 
 (defn wrap-package
   "Takes a nemesis package, as from jepsen.nemesis.combined, and returns one whose
   faults come from the server. Use it in the test as you would the original.
 
-  The first call wraps `jepsen.core/run!`, to reach the rest of the test."
+  To reach the rest of the test, loading this namespace wraps `jepsen.core/run!`."
   ([package] (wrap-package package {}))
   ([package options]
-   @run-hook
    (update package :generator
            (partial shape/replace-faults
                     #(generator/placeholder (reset! newest-seat (new-seat % (:perf package) options)))))))

@@ -4,10 +4,10 @@
 
   Only `open!` and `finish!` do I/O on the caller's thread, or wait. The rest is
   for Jepsen's interpreter, and touches nothing but memory."
-  (:require [qnemesis.http :as http]
+  (:require [qnemesis.backlog :as backlog]
+            [qnemesis.http :as http]
             [qnemesis.wire :as wire])
-  (:import (java.util ArrayDeque)
-           (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
+  (:import (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
            (java.util.concurrent.atomic AtomicLong)))
 
 (set! *warn-on-reflection* true)
@@ -22,7 +22,7 @@
                  ;; An atom that the two threads share.
                  status
                  ;; These belong to whoever holds the backlog's lock.
-                 ^ArrayDeque backlog ^AtomicLong op-count ^AtomicLong batch-count write-op])
+                 backlog ^AtomicLong op-count ^AtomicLong batch-count write-op])
 
 ;; For the interpreter's thread
 
@@ -82,10 +82,21 @@
 (defn- post! [link route body]
   (http/post! (:settings link) (str "/v1/runs/" (:run link) route) body))
 
-(defn- seal-batches!
-  "Moves the queued ops to the backlog as numbered batches of text."
-  [{:keys [^ConcurrentLinkedQueue ops ^ArrayDeque backlog write-op
-           ^AtomicLong op-count ^AtomicLong batch-count]}]
+(defn- keep-batch!
+  "Adds to the backlog. After one batch is lost so are the rest, since a history
+  with a gap would mislead the server."
+  [{:keys [backlog status ^AtomicLong batch-count] :as link} text]
+  (when-not (:cut-short? @status)
+    (try (backlog/add! backlog text)
+         (.incrementAndGet batch-count)
+         (catch java.io.IOException e
+           (swap! status assoc :cut-short? true)
+           (warn! link (str "no room for the history that the server lacks (" (ex-message e)
+                            "); it won't get the rest, and the test's own generator takes over"))))))
+
+(defn- seal-batch!
+  "Moves queued ops to the backlog as one batch of text, and returns how many."
+  [{:keys [^ConcurrentLinkedQueue ops write-op ^AtomicLong op-count] :as link}]
   (let [out (StringBuilder.)
         n   (long (loop [n 0]
                     (if-let [op (when (< n (long batch-ops)) (.poll ops))]
@@ -93,7 +104,7 @@
                           (recur (inc n)))
                       n)))]
     (when (pos? n)
-      (.add backlog [(.getAndIncrement batch-count) (str out)]))
+      (keep-batch! link (str out)))
     n))
 
 (defn- send-batch! [link [number body]]
@@ -104,13 +115,17 @@
            (warn! link (str "the server refused batch " number " of the history (" (ex-message e) ")"))
            (throw e)))))
 
-(defn- flush-ops! [link]
-  (let [^ArrayDeque backlog (:backlog link)]
-    (locking backlog
-      (while (= batch-ops (seal-batches! link)))
-      (while (.peek backlog)
-        (send-batch! link (.peek backlog))
-        (.poll backlog)))))
+(defn- flush-ops!
+  "Sends every op recorded so far. Those that arrive during a long catch-up go to
+  the backlog, where they can't fill the heap."
+  [{:keys [backlog ^ConcurrentLinkedQueue ops ^AtomicLong batch-count] :as link}]
+  (locking backlog
+    (while (= batch-ops (seal-batch! link)))
+    (doseq [number (range (- (.get batch-count) (backlog/size backlog)) (.get batch-count))]
+      (send-batch! link [number (backlog/oldest backlog)])
+      (backlog/remove-oldest! backlog)
+      (while (<= batch-ops (.size ops))
+        (seal-batch! link)))))
 
 (defn- next-request [time {:keys [offers declined]}]
   (cond-> {:time time}
@@ -145,11 +160,12 @@
     (when-not (neg? time)
       (swap! status update :waiting-since #(or % (System/nanoTime)))
       (flush-ops! link)
-      (let [asked @status
-            reply (post! link "/next" (wire/edn (next-request time asked)))]
-        (swap! status heard asked reply)
-        (when (:failing? asked)
-          (warn! link (format "the server was back at %.1f s, and has the history so far" (/ time 1e9))))))))
+      (when-not (:cut-short? @status)
+        (let [asked @status
+              reply (post! link "/next" (wire/edn (next-request time asked)))]
+          (swap! status heard asked reply)
+          (when (:failing? asked)
+            (warn! link (format "the server was back at %.1f s, and has the history so far" (/ time 1e9)))))))))
 
 (defn- pump! [{:keys [status ^Semaphore alarm ^AtomicLong clock] :as link}]
   (while (not (:stopped? @status))
@@ -187,7 +203,7 @@
         link   (->Link settings (:run reply) (keyword (:strategy reply)) log
                        (ConcurrentLinkedQueue.) (AtomicLong. -1) (Semaphore. 0)
                        (atom {:warnings []})
-                       (ArrayDeque.) (AtomicLong.) (AtomicLong.) (wire/op-writer))]
+                       (backlog/backlog) (AtomicLong.) (AtomicLong.) (wire/op-writer))]
     (spawn! #(pump! link))
     link))
 
@@ -204,7 +220,9 @@
            (deliver document (post! link "/finish" (wire/edn verdict))))
          (catch Exception e
            (swap! (:status link) assoc :finish-error (ex-message e))
-           (Thread/sleep (long poll-ms))))))
+           (Thread/sleep (long poll-ms)))))
+  (let [backlog (:backlog link)]
+    (locking backlog (backlog/clear! backlog))))
 
 (defn finish!
   "Sends the rest of the history and the verdict, trying for :finish-timeout
@@ -219,5 +237,6 @@
       (warn! link (str "the server didn't get the verdict, and may lack part of the history ("
                        (:finish-error @status "no reply") ")")))
     (merge {:run (:run link), :url (:url settings), :strategy (:strategy link)
-            :delivered? (some? @document), :warnings (:warnings @status)}
+            :delivered? (and (some? @document) (not (:cut-short? @status)))
+            :warnings (:warnings @status)}
            (select-keys @document [:seed :ops :steps :states]))))

@@ -35,15 +35,29 @@
     (recur (:gen g))
     (and (map? g) (contains? #{:sleep :log} (:type g)))))
 
+(defn- one-op?
+  "Whether this is a single op, or a generator that stops after one."
+  [g]
+  (case (kind g)
+    :Synchronize (recur (:gen g))
+    :Limit       (= 1 (:remaining g))
+    (and (map? g) (not (record? g)))))
+
+(defn- renames? [g]
+  (and (= :Map (kind g)) (str/starts-with? (origin (:f g)) "jepsen.generator$f_map$")))
+
+(def ^:private closed-kinds
+  "These rerun what they wrap, or may hold back an op that the server has chosen."
+  #{:Cycle :Repeat :EachThread :EachProcess :CycleTimes :FlipFlop :Filter :Cache})
+
 (defn- map-children
   "Rebuilds g with f applied to each generator directly inside it. Returns
   ::closed if what g will do can't be seen, or can't be changed in one place."
   [f g]
-  (cond (contains? #{:Cycle :Repeat :EachThread :EachProcess} (kind g)) ::closed
+  (cond (or (closed-kinds (kind g)) (renames? g)) ::closed
         (and (record? g) (contains? g :gen)) (update g :gen f)
         (and (record? g) (vector? (:gens g))) (update g :gens #(mapv f %))
         (phases g) (mapv f (phases g))
-        (or (nil? g) (and (map? g) (not (record? g)))) g
         :else ::closed))
 
 (defn- threads
@@ -52,6 +66,11 @@
   (when (= :OnThreads (kind g))
     (cond (not ((:f g) :nemesis)) :clients
           (not-any? (:f g) (range 64)) :nemesis)))
+
+(defn- confined
+  "As `threads`, but looks through wrappers."
+  [g]
+  (or (threads g) (when (record? g) (recur (:gen g)))))
 
 (defn find-all
   "The generators within g that satisfy pred, as far as they can be seen."
@@ -63,41 +82,75 @@
 
 (defn replace-faults
   "Replaces the part of a nemesis's generator that makes faults by (f part). Its
-  time limit, and the sleeps that it begins with, stay as they are."
+  time limit stays as it is, and so do the sleeps and single ops around that part."
   [f g]
-  (let [[waits more] (split-with idle? (phases g))]
-    (cond (contains? #{:TimeLimit :Synchronize} (kind g)) (update g :gen #(replace-faults f %))
-          (= 1 (count more)) (conj (vec waits) (replace-faults f (first more)))
+  (let [steps        (phases g)
+        open         (remove one-op? steps)
+        [waits more] (split-with idle? steps)]
+    (cond (contains? #{:TimeLimit :Synchronize :OnThreads} (kind g)) (update g :gen #(replace-faults f %))
+          (= 1 (count open)) (mapv #(if (one-op? %) % (replace-faults f %)) steps)
+          (and (seq waits) (seq more)) (conj (vec waits) (f (vec more)))
           :else (f g))))
 
+(defn- entered
+  "What is known of the place of g's children, given the place of g."
+  [place g]
+  (let [siblings (when (record? g) (phases (:gens g)))]
+    (cond-> place
+      (= :nemesis (threads g)) (assoc :nemesis? true)
+      (= :TimeLimit (kind g))  (assoc :limited? true)
+      (and (not (:nemesis? place)) (next siblings) (not-every? #(= :nemesis (confined %)) siblings))
+      (assoc :under-load? true))))
+
+(defn- map-sites
+  "Rebuilds a test's generator with (f site part) in place of each part at which
+  the search for faults ends, in the order in which they run. A site says whether
+  the part is the :nemesis?'s, :limited? in time, and :under-load? from clients.
+  Its :role is :clients, :faults, a single :op, or :hidden."
+  [f place g]
+  (let [visit #(f (assoc place :role %) g)]
+    (cond (or (nil? g) (idle? g)) g
+          (= :clients (threads g)) (visit :clients)
+          (and (:nemesis? place) (:limited? place)) (visit :faults)
+          (and (one-op? g) (not= :nemesis (confined g))) (visit :op)
+          :else (let [rebuilt (map-children (partial map-sites f (entered place g)) g)]
+                  (cond (not= ::closed rebuilt) rebuilt
+                        (= :clients (confined g)) (visit :clients)
+                        :else (visit :hidden))))))
+
+(defn- sites [generator]
+  (let [found (volatile! [])]
+    (map-sites (fn [site g] (vswap! found conj site) g) {} generator)
+    @found))
+
+(defn- may-be-faults? [{:keys [role nemesis? under-load?]}]
+  (case role
+    (:faults :hidden) true
+    :op               (and nemesis? under-load?)
+    :clients          false))
+
 (defn take-over
-  "Applies `replace-faults` to each time-limited nemesis generator within a whole
-  test's generator. Healing comes after the limit, and so is left alone. Returns
+  "Applies `replace-faults` to each time-limited nemesis generator that runs
+  beside the clients. One that has a phase to itself may be the final healing, and
+  so may any that follows a hidden part: those are left alone. Returns
 
     :generator  the new generator
     :replaced   how many there were
-    :certain?   whether there is a time limit, and no faults could be hidden"
+    :certain?   whether the faults were found, or there are plainly none"
   [f generator]
-  (let [seen (volatile! [])
-        note #(vswap! seen conj %)
-        walk (fn walk [nemesis? limited? g]
-               (cond (or (nil? g) (= :clients (threads g))) g
-                     (and nemesis? limited?) (do (note :replaced) (replace-faults f g))
-                     :else
-                     (let [limit?  (= :TimeLimit (kind g))
-                           rebuilt (map-children (partial walk
-                                                          (or nemesis? (= :nemesis (threads g)))
-                                                          (or limited? limit?))
-                                                 g)]
-                       (when limit? (note :limit))
-                       (when (and (= ::closed rebuilt) (or limited? nemesis?))
-                         (note :hidden))
-                       (if (= ::closed rebuilt) g rebuilt))))
-        generator (walk false false generator)
-        counts    (frequencies @seen)]
-    {:generator generator
-     :replaced  (:replaced counts 0)
-     :certain?  (and (contains? counts :limit) (not (contains? counts :hidden)))}))
+  (let [all      (sites generator)
+        alone?   (not-any? #(= :clients (:role %)) all)
+        main?    #(and (= :faults (:role %)) (or alone? (:under-load? %)))
+        ;; A hidden part that runs beside the nemesis is the workload.
+        hides?   #(and (= :hidden (:role %)) (or (:nemesis? %) (not (:under-load? %))))
+        replaced (if (some hides? (take-while (complement main?) all))
+                   0
+                   (count (filter main? all)))]
+    {:generator (if (zero? replaced)
+                  generator
+                  (map-sites #(if (main? %1) (replace-faults f %2) %2) {} generator))
+     :replaced  replaced
+     :certain?  (or (pos? replaced) (not-any? may-be-faults? all))}))
 
 (defn split
   "Splits a nemesis's generator into parts that don't depend on each other. Each
@@ -131,7 +184,6 @@
   [g]
   (case (kind g)
     (:Stagger :Delay) (recur (:gen g))
-    :Map      (when (str/starts-with? (origin (:f g)) "jepsen.generator$f_map$")
-                (recur (:gen g)))
+    :Map      (when (renames? g) (recur (:gen g)))
     :FlipFlop (effects (str/replace (origin (first (:gens g))) #"__\d+$" ""))
     nil))

@@ -70,21 +70,25 @@
                (apply = (partition 2 fs)))
       (vec (take 2 fs)))))
 
-(defn- named-as-healing? [f]
+(defn- named? [pattern f]
   (let [word (if (sequential? f) (last f) f)]
-    (and (keyword? word)
-         (some? (re-matches #"stop|stop-partition|stop-packet|reset-clock|(heal|resume)(-.*)?"
-                            (name word))))))
+    (and (keyword? word) (some? (re-matches pattern (name word))))))
+
+(defn- named-as-healing? [f previous]
+  (or (named? #"stop|stop-partition|stop-packet|reset-clock|grow|add-node|(heal|resume|join|rejoin)(-.*)?" f)
+      (and (named? #"(start|restart)(-.*)?" f)
+           (named? #"(kill|crash)(-.*)?|stop-node" previous)
+           (not (named? #"start-(partition|packet).*" f)))))
 
 (defn heals?
   "Whether a strand's offer heals. What the test declares counts first, then the
   order of a pair, and only then the name: :stop may stop a fault, or a node."
-  [{:keys [offer pair]} declared]
+  [{:keys [offer pair previous]} declared]
   (let [f (:f (:op offer))]
     (cond (nil? offer) false
           (contains? declared f) true
-          pair (= f (second pair))
-          :else (named-as-healing? f))))
+          pair (and (= f (second pair)) (not (contains? declared (first pair))))
+          :else (named-as-healing? f previous))))
 
 (defn- successor
   "The offer to hold, given fresh draws: the same op if it is still legal, or
@@ -119,7 +123,7 @@
   (let [parts (shape/split (:gen offer))
         moved (-> strand
                   (dissoc :offer)
-                  (assoc :since now)
+                  (assoc :since now :previous (:f (:op offer)))
                   (update :skew + (max 0 (- (:due offer) now))))]
     (for [part parts]
       (merge (cond-> moved (next parts) (dissoc :pair)) part))))

@@ -11,6 +11,10 @@
                            "QNEMESIS_STRATEGY" "jepsen-matched", "QNEMESIS_FAULT_RATE" "2.5"
                            "QNEMESIS_TOKEN" "t"}))))
 
+(deftest healing-is-a-list-of-fs
+  (is (= [:join :grow [:db :start]]
+         (:healing (config/settings {} {"QNEMESIS_HEALING" "join,:grow [:db :start]"})))))
+
 (deftest blanks-are-not-settings
   (is (= "http://127.0.0.1:5000" (:url (config/settings {:url nil} {"QNEMESIS_URL" " "})))))
 
@@ -24,6 +28,7 @@
     {:patience 0}      {}                            ":patience must be a positive"
     {}                 {"QNEMESIS_SEED" "x"}         "QNEMESIS_SEED must be an integer"
     {}                 {"QNEMESIS_FAULT_RATE" "NaN"} "QNEMESIS_FAULT_RATE must be"
+    {}                 {"QNEMESIS_HEALING" "[:a"}    "QNEMESIS_HEALING must be"
     {}                 {"QNEMESIS_URL" "host:5000"}  "QNEMESIS_URL must be a URL"))
 
 (deftest a-bad-token-is-not-repeated

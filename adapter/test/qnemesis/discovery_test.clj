@@ -50,6 +50,23 @@
     (is (= [#{[:start false]} #{[:stop true]} #{[:start false]}]
            (map offered (reductions take-offer c [1 2]))))))
 
+(deftest healing-is-told-from-faults
+  (let [heals (fn [fs declared]
+                (->> (range 1 (count fs))
+                     (reductions take-offer (discover {:generator (cycle (for [f fs] {:f f})), :healing declared}))
+                     (mapcat offered)
+                     (filter second)
+                     (map first)))]
+    (is (= [:start :resume] (heals [:kill :start :pause :resume] nil)))
+    (is (= [:stop] (heals [:kill :start-partition :stop] nil)))
+    (is (= [:mend] (heals [:mend :break] #{:mend})))
+    (is (= [:grow] (heals [:shrink :compact :grow] nil)))))
+
+(deftest what-a-test-wraps-its-nemesis-in-is-not-bypassed
+  (doseq [wrap [#(gen/filter (constantly true) %) #(gen/f-map {:a :b} %) #(gen/cycle-times 1 % 1 %)]]
+    (is (thrown-with-msg? Exception #"wrap-package"
+                          (qnemesis/wrap-test {:generator (wrap (gen/time-limit 1 (gen/nemesis (repeat {:f :a}))))})))))
+
 (deftest a-limit-on-faults-holds
   (let [c (discover {:generator (gen/limit 2 (gen/mix [(repeat {:f :a}) (repeat {:f :b})]))})]
     (is (= [false false true] (map chooser/done? (reductions take-offer c [1 2]))))))

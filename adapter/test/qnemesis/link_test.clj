@@ -1,5 +1,6 @@
 (ns qnemesis.link-test
   (:require [clojure.test :refer [deftest is use-fixtures]]
+            [qnemesis.backlog :as backlog]
             [qnemesis.harness :as harness :refer [eventually weather!]]
             [qnemesis.link :as link]))
 
@@ -81,3 +82,24 @@
                         (open! "x" {:url (harness/unused-url)})))
   (is (thrown-with-msg? Exception #"refused the run \(HTTP 401" (open! "x" {:token "wrong"})))
   (is (thrown-with-msg? Exception #"refused the run .*clever" (open! "x" {:strategy :clever}))))
+
+(defn- outage-with-room!
+  "Records 12,000 ops while the server is down, until (ready? link)."
+  [limits ready?]
+  (let [link (with-redefs [backlog/limits limits] (open! "long outage" {:patience 0.1}))]
+    (weather! :down)
+    (dotimes [_ 3] (reads! link 2000))
+    (eventually #(and (link/lost? link) (ready? link)))
+    (weather! :up)
+    (link/finish! link {:valid? true})))
+
+(deftest a-long-outage-waits-on-disk-and-loses-nothing
+  (is (= {:ops 12000, :delivered? true}
+         (-> (outage-with-room! {:memory 1000, :disk 10000000} #(:file @(:state (:backlog %))))
+             (select-keys [:ops :delivered?])))))
+
+(deftest a-full-disk-cuts-the-history-short-and-says-so
+  (let [report (outage-with-room! {:memory 1000, :disk 500000} #(:cut-short? @(:status %)))]
+    (is (< 0 (:ops report) 12000))
+    (is (false? (:delivered? report)))
+    (is (some #(re-find #"no room" %) (:warnings report)))))

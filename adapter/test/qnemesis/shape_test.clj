@@ -35,3 +35,21 @@
 (deftest a-package-whose-ops-are-rewritten-is-not-recognised
   (is (= :kill (shape/effect (toy/stagger 1 (toy/kills [:one])))))
   (is (nil? (shape/effect (toy/->Map #(assoc % :value :all) (toy/kills [:one]))))))
+
+(defn- main [nemesis] (toy/->TimeLimit (toy/->Any [(toy/nemesis nemesis) work])))
+(def ^:private timed-heal (toy/nemesis (toy/->TimeLimit (repeat {:f :grow}))))
+
+(deftest healing-and-opening-ops-stay-in-place
+  (doseq [test [#(toy/phases (main %) timed-heal work)
+                #(toy/->TimeLimit (toy/phases (main %) heal work))
+                #(main (toy/phases (toy/sleep 5) {:f :stable} % {:f :heal}))
+                #(toy/phases heal (main (toy/nemesis %)))]]
+    (is (= {:generator (test {:taken faults}), :replaced 1, :certain? true}
+           (take-over (test faults))))))
+
+(deftest healing-is-never-mistaken-for-the-faults
+  (doseq [g [(toy/phases (delay (main faults)) timed-heal)
+             (toy/phases (delay (main faults)) (main {:f :heal}))
+             (toy/phases (toy/->TimeLimit work) timed-heal)
+             (toy/->Any [(toy/->TimeLimit work) (toy/nemesis [{:f :start} {:f :stop}])])]]
+    (is (= {:generator g, :replaced 0, :certain? false} (take-over g)))))

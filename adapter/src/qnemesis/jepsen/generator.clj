@@ -116,6 +116,14 @@
   [seat]
   (Placeholder. seat))
 
+(defn unprepared
+  "A test's generator without the wrapper that `jepsen.core/prepare-test` adds, as
+  it does in `test-all`. Jepsen before 0.3.3 has no such class."
+  [generator]
+  (if (= "jepsen.util.Forgettable" (some-> generator class .getName))
+    @generator
+    generator))
+
 (defn seats
   "The seats of the placeholders that can be seen in a generator."
   [generator]
