@@ -205,3 +205,19 @@ func TestHistoryIsAsJepsenWritesIt(t *testing.T) {
 		t.Errorf("the chooser got %d ops, and the history is\n%s", len(b.ops), &out)
 	}
 }
+
+func TestAKeyIsCheckedEvenIfTheClusterNeverRecovers(t *testing.T) {
+	test := new(bench).start(Options{Duration: time.Hour, StopAtFinding: true})
+	const neverWritten = -1
+	for test.Workload.Invoke(0).F != Read {
+		test.Workload.Complete(0, Reply{Type: edn.Fail})
+	}
+	test.Workload.Complete(0, Reply{Type: edn.OK, Value: neverWritten})
+	for range 2 << Lanes * maxOpsPerKey {
+		test.Workload.Invoke(0)
+		test.Workload.Complete(0, Reply{Type: edn.Fail})
+	}
+	if !test.Stopped() {
+		t.Error("the bad read was not found")
+	}
+}

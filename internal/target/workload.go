@@ -49,7 +49,10 @@ const Lanes = 4
 const (
 	// opsPerKey successful ops retire a key.
 	opsPerKey = 32
-	// After writableOps of them it is only read, so that a lost write shows.
+	// maxOpsPerKey ops of any outcome retire it too, or a bug that also stops
+	// the cluster for good would not be checked until the run's end.
+	maxOpsPerKey = 512
+	// After writableOps successes it is only read, so that a lost write shows.
 	writableOps = 20
 	// maxOpenWrites limits a key's writes of unknown outcome, each of which can
 	// double the checker's search.
@@ -76,9 +79,9 @@ type thread struct {
 }
 
 type register struct {
-	key                     int
-	calls                   []call
-	ok, openWrites, pending int
+	key                            int
+	calls                          []call
+	ended, ok, openWrites, pending int
 	// latest is the last value seen, from which a CAS is likely to succeed.
 	latest int
 }
@@ -147,7 +150,7 @@ func (w *Workload) complete(t *thread, reply Reply) {
 	if c.outcome == edn.Info {
 		t.process += int64(len(w.threads))
 	}
-	if r.ok < opsPerKey {
+	if r.ok < opsPerKey && r.ended < maxOpsPerKey {
 		return
 	}
 	if lane := r.key % Lanes; w.lanes[lane] == r {
@@ -161,6 +164,7 @@ func (w *Workload) complete(t *thread, reply Reply) {
 // add keeps a finished call. Like Knossos, the checker ignores failed ops.
 func (r *register) add(c call) {
 	r.pending--
+	r.ended++
 	if c.F != Read && c.outcome != edn.Info {
 		r.openWrites--
 	}
