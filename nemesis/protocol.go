@@ -164,6 +164,8 @@ type Strike struct {
 	Decision int64 `edn:"decision" json:"decision"`
 	// Pauses says that the strike pauses the frozen node, so only its undo may resume it.
 	Pauses bool `edn:"pauses?,omitempty" json:"pauses?,omitempty"`
+	// Kills says that the strike kills the frozen node, so it should not run again.
+	Kills bool `edn:"kills?,omitempty" json:"kills?,omitempty"`
 	// Hold is how long to keep the node frozen otherwise, for the strike to land.
 	Hold time.Duration `edn:"hold,omitempty" json:"hold,omitempty"`
 }

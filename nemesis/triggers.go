@@ -83,7 +83,8 @@ func (r *Run) Fire(firing Firing) (Strike, error) {
 	r.campaign.s.noteStrike(&fired)
 	effect := r.effectOf(fired.Choice)
 	strike := Strike{Decision: state.Strike.Decision, Hold: maxHold}
-	strike.Pauses = effect == Pause && slices.Contains(r.s.Setup.victims(effect, state.Strike.Value), node)
+	hit := slices.Contains(r.s.Setup.victims(effect, state.Strike.Value), node)
+	strike.Pauses, strike.Kills = hit && effect == Pause, hit && effect == Kill
 	if effect == Partition || victim != node {
 		strike.Hold = min(maxHold, minHold+2*r.s.Condition[fired.Choice.Index].Took)
 	}

@@ -53,7 +53,7 @@ func TestAStrikeHitsTheNodeOfItsEventAndFiresOnce(t *testing.T) {
 		}
 		setup := &x.run.s.Setup
 		effect := setup.Faults[setup.faultNamed(op.F.Name())].Effect
-		if !slices.Contains(setup.victims(effect, *op.Value), 3) || strike.Pauses != (effect == Pause) || strike.Hold > maxHold {
+		if !slices.Contains(setup.victims(effect, *op.Value), 3) || strike.Pauses != (effect == Pause) || strike.Kills != (effect == Kill) || strike.Hold > maxHold {
 			t.Fatalf("%+v: %v %v", strike, op.F, op.Value)
 		}
 		strikes++

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"qnemesis/internal/agent/observe"
@@ -19,10 +20,12 @@ type freezer interface {
 }
 
 const (
-	// untilPaused holds a freeze for as long as is allowed. The pause, when it comes, takes it over.
-	untilPaused = time.Duration(math.MaxInt64)
+	// untilStruck holds a freeze for as long as is allowed. The kill or pause, when it comes, ends it.
+	untilStruck = time.Duration(math.MaxInt64)
 	// fireTimeout bounds a freeze whose firing gets no answer.
 	fireTimeout = 2 * time.Second
+	// maxListedMisses leaves room for other problems in a long run.
+	maxListedMisses = 16
 )
 
 // triggers tells the server when an event that it has armed happens.
@@ -32,6 +35,7 @@ type triggers struct {
 	clock  *clock
 	sink   observe.Sink
 	firing sync.WaitGroup
+	misses atomic.Int64
 
 	mu      sync.Mutex
 	freezer freezer // or nil
@@ -145,9 +149,21 @@ func (t *triggers) fire(id int64, event observe.Event) {
 		t.sink.Problem("trigger %d froze the process at %s, and was released because the server did not answer: %v", id, event.Kind, err)
 	case strike.Decision == 0:
 		event.Thaw <- 0
-	case strike.Pauses:
-		event.Thaw <- untilPaused
+	case strike.Pauses || strike.Kills:
+		event.Thaw <- untilStruck
+		if <-event.RanOn {
+			t.reportMiss(strike.Decision, event.Kind)
+		}
 	default:
 		event.Thaw <- strike.Hold
 	}
+}
+
+// reportMiss corrects the history, in which a strike at a frozen process looks exact.
+func (t *triggers) reportMiss(decision int64, kind string) {
+	if t.misses.Add(1) > maxListedMisses {
+		t.sink.Problem("over %d strikes were not exact; the rest are not listed", maxListedMisses)
+		return
+	}
+	t.sink.Problem("decision %d was not exact: the process ran on from %s before the strike landed", decision, kind)
 }

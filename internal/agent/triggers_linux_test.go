@@ -46,6 +46,7 @@ func (s *stage) script(trigger nemesis.Trigger, strike *nemesis.Strike) <-chan n
 }
 
 type struck struct {
+	stage   *stage
 	agent   launched
 	db      *observetest.Planted
 	firings <-chan nemesis.Firing
@@ -60,7 +61,7 @@ func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
 	cmd, log := exec.Command(program), must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
 	cmd.Stderr = log
-	x := struck{agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--binary", program, "--function", "become_leader"))}
+	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--binary", program, "--function", "become_leader"))}
 	x.agent.needProbes(t)
 	s.begin()
 	x.firings = s.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, strike)
@@ -106,6 +107,14 @@ func TestFreezeLastsForTheHold(t *testing.T) {
 	x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Hold: 2 * time.Second})
 	observetest.Await(t, "the freeze", x.stopped)
 	x.db.Do("")
+}
+
+func TestAStrikeThatComesTooLateIsReported(t *testing.T) {
+	x := strikeAt(t, leader, &nemesis.Strike{Decision: 12, Kills: true})
+	x.db.Do("")
+	observetest.Await(t, "the problem", func() bool {
+		return strings.Contains(fmt.Sprint(x.stage.document().Agents), "decision 12 was not exact")
+	})
 }
 
 func TestWatchdogReleasesWhenTheAgentCannot(t *testing.T) {

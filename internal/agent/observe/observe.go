@@ -29,6 +29,9 @@ type Event struct {
 	// Thaw is set when the process is frozen at this event. It takes one
 	// value, without blocking: how much longer to keep the process frozen.
 	Thaw chan<- time.Duration
+	// RanOn is set with Thaw. When the freeze is over, it says whether the
+	// process carried on, rather than being killed or paused where it stood.
+	RanOn <-chan bool
 }
 
 // Crash is a death of the watched process, or a log line that matched a crash pattern.

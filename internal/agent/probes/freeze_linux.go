@@ -41,6 +41,8 @@ func (f *freeze) thread() thread {
 		case "ShdPnd":
 			pending, _ := strconv.ParseUint(value, 16, 64)
 			t.stopPending = pending&(1<<(unix.SIGSTOP-1)) != 0
+			// A killed thread wakes in order to die, and must not pass for a resumed one.
+			t.alive = t.alive && pending&(1<<(unix.SIGKILL-1)) == 0
 		}
 	}
 	return t
@@ -48,7 +50,7 @@ func (f *freeze) thread() thread {
 
 // settle ends the freeze if it is due. It is over, too, once someone else has
 // killed, paused or resumed the process.
-func (f *freeze) settle(due bool) (over, released bool) {
+func (f *freeze) settle(due bool) (over, ranOn bool) {
 	t := f.thread()
 	switch {
 	case !t.alive, t.stopped && t.stopPending:
@@ -59,17 +61,17 @@ func (f *freeze) settle(due bool) (over, released bool) {
 		f.seenStopped = true
 		return false, false
 	}
-	return f.seenStopped || !t.stopPending && observe.Now() > time.Duration(f.At)+stopGrace, false
+	resumed := f.seenStopped || !t.stopPending && observe.Now() > time.Duration(f.At)+stopGrace
+	return resumed, resumed
 }
 
-// hold keeps the process frozen for limit from the hit, or for as much longer
-// as thaw says, or until stop. It returns whether it had to wait out the limit.
-func (f *freeze) hold(limit time.Duration, thaw <-chan time.Duration, stop <-chan struct{}) (timedOut bool) {
-	latest := time.Duration(f.At) + limit
-	due := latest
+// hold keeps the process frozen for limit from the hit, or less if thaw or stop
+// says so. It returns whether the process ran on, neither killed nor paused.
+func (f *freeze) hold(limit time.Duration, thaw <-chan time.Duration, stop <-chan struct{}) (ranOn bool) {
+	due := time.Duration(f.At) + limit
 	for {
-		if over, released := f.settle(observe.Now() >= due); over {
-			return released && due == latest
+		if over, ranOn := f.settle(observe.Now() >= due); over {
+			return ranOn
 		}
 		select {
 		case longer := <-thaw:

@@ -14,8 +14,9 @@ import (
 
 type frozen struct {
 	probing
-	db   *observetest.Planted
-	thaw chan<- time.Duration
+	db    *observetest.Planted
+	thaw  chan<- time.Duration
+	ranOn <-chan bool
 }
 
 func freezeLeader(t *testing.T) frozen {
@@ -26,7 +27,8 @@ func freezeLeader(t *testing.T) frozen {
 		t.Fatalf("only the function should be armed; problems %q", f.sink.Report().Problems)
 	}
 	f.db.Tell("l")
-	f.thaw = f.sink.AwaitEvents(t, 1).Events[0].Thaw
+	event := f.sink.AwaitEvents(t, 1).Events[0]
+	f.thaw, f.ranOn = event.Thaw, event.RanOn
 	observetest.Await(t, "the freeze", f.stopped)
 	return f
 }
@@ -70,9 +72,20 @@ func TestFreezeIsExactAndHappensOnce(t *testing.T) {
 func TestUnansweredFreezeIsReleased(t *testing.T) {
 	f := freezeLeader(t)
 	f.db.Do("")
-	f.stop()
-	if problems := f.sink.Report().Problems; len(problems) != 1 {
-		t.Errorf("problems: %q", problems)
+	if !<-f.ranOn {
+		t.Error("the release was not reported")
+	}
+}
+
+func TestOnlyAKillOrAPauseIsExact(t *testing.T) {
+	for signal, want := range map[syscall.Signal]bool{syscall.SIGKILL: false, syscall.SIGSTOP: false, syscall.SIGCONT: true} {
+		t.Run(signal.String(), func(t *testing.T) {
+			f := freezeLeader(t)
+			f.signal(t, signal)
+			if got := <-f.ranOn; got != want {
+				t.Errorf("ran on: %v", got)
+			}
+		})
 	}
 }
 

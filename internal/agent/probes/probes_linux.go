@@ -127,12 +127,10 @@ func (p *Probes) report(h hit) {
 	kind, wanted := p.count(h)
 	event := observe.Event{At: time.Duration(h.At), Kind: kind}
 	if h.Frozen != 0 {
-		thaw := make(chan time.Duration, 1)
-		event.Thaw = thaw
+		thaw, ranOn := make(chan time.Duration, 1), make(chan bool, 1)
+		event.Thaw, event.RanOn = thaw, ranOn
 		p.background.Go(func() {
-			if (&freeze{hit: h}).hold(MaxFreeze, thaw, p.stopping) {
-				p.sink.Problem("functions: a freeze at %s was released after %v, as no strike had landed", kind, MaxFreeze)
-			}
+			ranOn <- (&freeze{hit: h}).hold(MaxFreeze, thaw, p.stopping)
 			_ = p.kernel.slot.Put(uint32(0), hit{}) // at worst there are no more freezes
 		})
 	}

@@ -38,7 +38,11 @@
     result))
 
 (defn pause! [daemon] (signal! daemon "STOP" "[TZ]" :paused))
-(defn resume! [daemon] (signal! daemon "CONT" "[!T]" :resumed))
+
+(defn resume!
+  "Any state will do: SIGCONT can't be refused, and the agent may freeze the process again at once."
+  [daemon]
+  (signal! daemon "CONT" "*" :resumed))
 
 (defn erase-data!
   "Kills the daemon and removes its data, but not its log."
