@@ -69,15 +69,27 @@
                   (walk/postwalk #(if (instance? Pattern %) (str around % around) %) form))]
     (printed (cond-> config (:functions config) (update :functions printed "/")) "")))
 
+(defn- binary-path
+  "A name without a folder, such as libraft, stands for a library that the process has loaded."
+  [binary process memory-map]
+  (cond (str/includes? binary "/") binary
+        (nil? process) (fail! "the agent needs a :process in which to look for " binary ", or else its path")
+        :else (or (second (re-find (re-pattern (str "(?m) (/(.*/)?" (Pattern/quote binary) "([.-][^/\\n]*)?)$"))
+                                   (memory-map process)))
+                  (fail! process " has loaded no " binary "; give its path in the agent's :binaries"))))
+
 (defn node-config
   "One node's settings: the options over the defaults, and both under `fixed`.
-  `log-files` and `executable` are functions that ask the node, when there is need."
-  [options fixed {:keys [nodes log-files executable]}]
+  `log-files`, `executable` and `memory-map` are functions that ask the node, when there is need."
+  [options fixed {:keys [nodes log-files executable memory-map]}]
   (let [options  (into {} (remove (comp nil? val)) (dissoc options :program))
         probing? (or (some-> (:functions options) as-list seq) (:annotations options))
         config   (cond-> (merge {:nodes nodes, :packets true} options fixed)
                    (not (:logs options))
                    (assoc :logs (map str (let [files (log-files)] (if (map? files) (keys files) files))))
+
+                   (:binaries options)
+                   (update :binaries #(for [binary (as-list %)] (binary-path (str binary) (:process options) memory-map)))
 
                    (and probing? (:process options) (not (:binaries options)))
                    (assoc :binaries (executable (:process options))))]

@@ -31,6 +31,14 @@
           :functions ["/a\\.b/"], :silence ["x+"]}
          (agent/node-config {:packets false, :logs [], :process "db", :functions #"a\.b", :silence [#"x+"]} {} node))))
 
+(deftest a-library-is-found-by-its-name
+  (let [memory-map (constantly (str "7f00-7f01 r--p 00000000 00:1f 7   /lib/libraftish.so\n"
+                                    "7f01-7f02 r-xp 00000000 00:1f 8   /my lib/libraft.so.2.0.0\n"))
+        binaries   #(:binaries (agent/node-config % {} (assoc node :memory-map memory-map)))]
+    (is (= ["/my lib/libraft.so.2.0.0" "/bin/x"] (binaries {:process "db", :binaries ["libraft" "/bin/x"]})))
+    (is (thrown-with-msg? ExceptionInfo #"db has loaded no libuv" (binaries {:process "db", :binaries "libuv"})))
+    (is (thrown-with-msg? ExceptionInfo #"needs a :process" (binaries {:binaries "libraft"})))))
+
 (deftest the-program-must-suit-the-nodes
   (is (re-matches #"[0-9a-f]{64}" (:sha256 (agent/program {} {"QNEMESIS_BIN" "/bin/sh"}))))
   (are [options text] (thrown-with-msg? ExceptionInfo text (agent/program options {"PATH" "/nowhere"}))

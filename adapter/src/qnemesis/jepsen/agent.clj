@@ -52,14 +52,19 @@
          (c/upload (.getPath local) config-file)
          (finally (.delete local)))))
 
-(defn- executable
-  "The file that a running process was started from."
-  [^String process]
+(defn- proc-file
+  "A path in /proc of the oldest process with a name, or with a path's last part."
+  [process file]
+  (let [kernel-name (apply str (take 15 (peek (str/split process #"/"))))
+        pid         (shell! "pgrep -ox " (c/escape kernel-name) " || true")]
+    (when (str/blank? pid)
+      (throw (IOException. (str "no process named " process " is running; give the paths of the agent's :binaries"))))
+    (str "/proc/" pid "/" file)))
+
+(defn- executable [process]
   (if (str/starts-with? process "/")
     process
-    (let [kernel-name (subs process 0 (min 15 (count process)))]
-      (or (not-empty (shell! "readlink /proc/$(pgrep -ox " (c/escape kernel-name) ")/exe || true"))
-          (throw (IOException. (str "no process named " process " is running; give the agent's :binaries")))))))
+    (c/exec :readlink (proc-file process "exe"))))
 
 (defn- open-tunnel!
   "Returns the server's URL as the node sees it."
@@ -85,7 +90,8 @@
                        (cond-> {:server server, :run (:run link), :node node-name} token (assoc :token token))
                        {:nodes      (map chooser/node-name (:nodes test))
                         :log-files  #(when (satisfies? db/LogFiles (:db test)) (db/log-files (:db test) test node))
-                        :executable executable})))
+                        :executable executable
+                        :memory-map #(c/exec :cat (proc-file % "maps"))})))
 
 (def ^:private stop-script
   (str "[ ! -e " pid-file " ] || " program-file " agent stop --pid-file " pid-file))

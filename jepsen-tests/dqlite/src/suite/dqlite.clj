@@ -18,6 +18,9 @@
                :set    (fn [_] (set/workload client/connect))}
    :faults    {:membership membership/package}
    :checkers  {:crashes (checker/log-file-pattern #"Assertion|Segmentation fault" db/log-name)}
+   :agent     {:process   "dqlite-node"
+               :binaries  ["libraft" "libdqlite"]
+               :functions ["raft_start" "raft_apply" "raft_barrier" "raft_add" "raft_assign" "raft_remove"]}
    :flags     [[nil "--frequent-snapshots" "Take a snapshot every 20 entries and keep 20, rather than 1,024 and 8,192."]]})
 
 (defn -main [& args]
