@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/sirupsen/logrus"
@@ -17,9 +16,6 @@ import (
 	"qnemesis/internal/agent/probes"
 	"qnemesis/internal/api"
 )
-
-// agentMemoryLimit makes the collector work harder before the agent's heap grows large.
-const agentMemoryLimit = 24 << 20
 
 // agentLaunch is the agent's config, and the flags that say how to start it.
 type agentLaunch struct {
@@ -153,7 +149,7 @@ func runAgent(cmd *cobra.Command, launch agent.Launch) error {
 		}
 		defer release()
 	}
-	debug.SetMemoryLimit(agentMemoryLimit)
+	agent.ShrinkFootprint()
 	return agent.Run(cmd.Context(), launch.Config, agent.Options{
 		Log:      logrus.StandardLogger(),
 		Watchdog: []string{"qnemesis", "agent", "watchdog"},

@@ -84,11 +84,11 @@ func (c *cluster) start() {
 	}
 }
 
-// startAgents starts an agent with every source on each host.
+// startAgents starts an agent on each host, as the etcd target and the etcd suite do by default.
 func (c *cluster) startAgents(s *stage) {
 	config := must(json.Marshal(map[string]any{
 		"nodes": c.names(), "packets": true, "logs": []string{etcdLog}, "process": "etcd",
-		"binaries": []string{c.etcd}, "functions": etcdFunctions, "socket": "/run/qnemesis.sock",
+		"binaries": []string{c.etcd}, "functions": etcdFunctions,
 	}))
 	ready := make([]Readiness, len(c.Hosts))
 	c.onAll(func(i int, host *lab.Host) {

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 )
 
 // BenchmarkEtcdCalmWindows reports how many states a fault-free minute has, with every source on.
@@ -30,18 +33,19 @@ func BenchmarkEtcdCalmWindows(b *testing.B) {
 	b.ReportMetric(float64(got.UnmatchedReceives), "unmatched")
 }
 
-// BenchmarkEtcdThroughput saturates one cluster with writes, with and without
-// agents in turn. The server, and the clients, run on the same cores.
+// BenchmarkEtcdThroughput saturates one cluster with writes, with and without agents
+// in turn, for about 90 s. The server, and the clients, run on the same cores.
 //
-//	go test ./internal/agent -run '^$' -bench EtcdThroughput -benchtime 10x
+//	go test ./internal/agent -run '^$' -bench EtcdThroughput
 func BenchmarkEtcdThroughput(b *testing.B) {
-	const clients, warmUp, span = 24, time.Second, 4 * time.Second
+	const clients, rounds, warmUp, span = 24, 10, 500 * time.Millisecond, 3 * time.Second
 	c := newCluster(b, "--snapshot-count 10000", "--auto-compaction-mode revision --auto-compaction-retention 10000")
 	s := newStage(b, c.ControlAddr.String(), c.names()...)
 	c.start()
 	s.begin()
 	puts, _ := c.load(clients, 0)
-	var with, without, memory, agentCPU float64
+	var with, without, kept []float64
+	var memory, agentCPU float64
 	measure := func() (perSecond, cpuSeconds float64) {
 		time.Sleep(warmUp)
 		before, cpu, began := puts.Load(), c.agentCPUSeconds(), time.Now()
@@ -49,36 +53,38 @@ func BenchmarkEtcdThroughput(b *testing.B) {
 		return float64(puts.Load()-before) / time.Since(began).Seconds(), c.agentCPUSeconds() - cpu
 	}
 	turns := []func(){
-		func() { rate, _ := measure(); without += rate },
+		func() { rate, _ := measure(); without = append(without, rate) },
 		func() {
 			c.startAgents(s)
 			rate, cpu := measure()
-			with, agentCPU, memory = with+rate, agentCPU+cpu, max(memory, c.peakMegabytes())
+			with, agentCPU, memory = append(with, rate), agentCPU+cpu, max(memory, c.peakMegabytes())
 			c.stopAgents()
 		},
 	}
 	for b.Loop() {
-		for _, turn := range turns {
-			turn()
+		for range rounds {
+			for _, turn := range turns {
+				turn()
+			}
+			kept = append(kept, 100*with[len(kept)]/without[len(kept)])
+			slices.Reverse(turns) // so that drift favours neither
 		}
-		slices.Reverse(turns) // so that drift favours neither
 	}
-	rounds, got := float64(b.N), s.document()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(without/rounds, "puts/s-without")
-	b.ReportMetric(with/rounds, "puts/s-with")
-	b.ReportMetric(100*with/without, "%-kept")
-	b.ReportMetric(100*agentCPU/(rounds*span.Seconds()*float64(len(c.Hosts))), "%-core/agent")
+	b.ReportMetric(stat.Mean(without, nil), "puts/s-without")
+	b.ReportMetric(stat.Mean(with, nil), "puts/s-with")
+	b.ReportMetric(100*stat.Mean(with, nil)/stat.Mean(without, nil), "%-kept")
+	b.ReportMetric(stat.StdErr(stat.StdDev(kept, nil), float64(len(kept))), "%-kept-stderr")
+	b.ReportMetric(1e6*agentCPU/(floats.Sum(with)*span.Seconds()), "agents-µs/put")
 	b.ReportMetric(memory, "peak-MB")
-	b.ReportMetric(100*float64(got.MatchedReceives)/float64(got.MatchedReceives+got.UnmatchedReceives), "%-matched")
 }
 
 func (c *cluster) agentCPUSeconds() (total float64) {
 	const userTime, systemTime, ticksPerSecond = 13, 14, 100
 	for _, host := range c.Hosts {
 		for _, proc := range agentProcs(host) {
-			stat := strings.Fields(string(must(os.ReadFile(proc + "/stat"))))
-			total += float64(must(strconv.Atoi(stat[userTime]))+must(strconv.Atoi(stat[systemTime]))) / ticksPerSecond
+			fields := strings.Fields(string(must(os.ReadFile(proc + "/stat"))))
+			total += float64(must(strconv.Atoi(fields[userTime]))+must(strconv.Atoi(fields[systemTime]))) / ticksPerSecond
 		}
 	}
 	return total
