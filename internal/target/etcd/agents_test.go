@@ -2,12 +2,14 @@ package etcd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,6 +30,9 @@ const (
 	// judging is how far the history must pass an exit for the engine to judge it.
 	judging = 3 * time.Second
 )
+
+// isolateAll keeps any candidate from winning, so an election must follow the healing.
+var isolateAll = target.Grudge{"n1": {"n2", "n3"}, "n2": {"n1", "n3"}, "n3": {"n1", "n2"}}.Value()
 
 // scene is a nemesis op, and the events that must follow it before the next.
 type scene struct {
@@ -68,7 +73,7 @@ func (d *director) AddEvents(batch int64, events nemesis.Events) error {
 func (d *director) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
 	d.firing = &firing
 	d.onStrike()
-	return nemesis.Strike{Decision: int64(d.played + 1), Hold: time.Minute}, nil
+	return nemesis.Strike{Decision: int64(d.played + 1), Kills: true}, nil
 }
 
 func (d *director) Next(request nemesis.Request) (nemesis.Decision, error) {
@@ -107,13 +112,35 @@ func newDirector(t *testing.T, setup nemesis.Setup, scenes ...scene) *director {
 	return &director{Run: run, scenes: scenes, seen: map[string]bool{}, nodes: map[string]map[string]bool{}}
 }
 
-func TestAgentsSeeInsideAndStrikeAtAFunction(t *testing.T) {
+func TestAgents(t *testing.T) {
+	needEtcd(t)
+	program := testneed.Qnemesis(t)
+	t.Run("see inside, and strike at a function", func(t *testing.T) { testScenes(t, program) })
+	t.Run("are on in the run command", func(t *testing.T) { testRunCommand(t, program) })
+}
+
+// testRunCommand has the real engine choose, and arm the triggers.
+func testRunCommand(t *testing.T, program string) {
+	t.Parallel()
+	cmd := exec.CommandContext(t.Context(), program, "run", "--target", "etcd", "--nodes", "3", "--duration", "10s", "--json", "--data", t.TempDir())
+	cmd.Stderr = t.Output()
+	output, err := cmd.Output()
+	var got nemesis.Document
+	if err := errors.Join(err, json.Unmarshal(output, &got)); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	if len(got.Agents) != 3 || got.CrossNodePairs == 0 || len(got.Findings) > 0 {
+		t.Errorf("want three agents, cross-node pairs and no findings: %s", output)
+	}
+}
+
+func testScenes(t *testing.T, program string) {
 	var history strings.Builder
 	config := Config{Options: target.Options{Duration: patience, History: &history}, Nodes: 3}
 	c := startForTest(t, config)
-	config.Agent = testneed.Qnemesis(t)
+	config.Agent = program
 	d := newDirector(t, config.Setup(),
-		scene{f: target.StartPartition, value: isolateN3, then: []string{"fn:raft.(*raft).becomeCandidate", "log:became candidate at term"}},
+		scene{f: target.StartPartition, value: isolateAll, then: []string{"fn:raft.(*raft).becomeCandidate", "log:became candidate at term"}},
 		scene{f: target.StopPartition, then: []string{"fn:raft.(*raft).becomeLeader", "log:became leader at term"}},
 		scene{f: target.Kill, value: n2, at: saveSnapshot, then: []string{"proc:exit"}},
 		scene{f: target.Start, value: all, then: []string{restart, "log:restarting local member", saveSnapshot, "log:saved snapshot"}})
@@ -133,7 +160,18 @@ func TestAgentsSeeInsideAndStrikeAtAFunction(t *testing.T) {
 	if got := d.nodes[restart]; len(got) != 1 || !got["n2"] {
 		t.Errorf("n2's restart was seen on %v", got)
 	}
+	checkKilledWhileSaving(t, c.members[1])
 	checkObserved(t, d.Document())
+}
+
+// checkKilledWhileSaving looks for a snapshot that the member's first life began and never saved.
+func checkKilledWhileSaving(t *testing.T, m *member) {
+	log, err := os.ReadFile(m.host.Path(logFile))
+	firstLife, _, _ := strings.Cut(string(log), "restarting local member")
+	begun, saved := strings.Count(firstLife, `"triggering snapshot"`), strings.Count(firstLife, `"saved snapshot"`)
+	if err != nil || begun <= saved {
+		t.Errorf("the kill was not exact: %d snapshots begun, and %d saved (%v)", begun, saved, err)
+	}
 }
 
 func checkObserved(t *testing.T, got nemesis.Document) {
