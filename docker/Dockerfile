@@ -30,7 +30,7 @@ ENTRYPOINT ["run-suite"]
 FROM ${BASE_IMAGE} AS node
 COPY docker/add-packages /usr/local/sbin/
 RUN add-packages openssh-server sudo iptables iproute2 procps psmisc \
-      etcd-server go-dqlite redis-server redis-sentinel \
+      etcd-server gcc libc6-dev libdqlite-dev libsqlite3-dev redis-server redis-sentinel \
  && rm /etc/ssh/ssh_host_*
 COPY docker/node /usr/local/bin/run-node
 ENTRYPOINT ["run-node"]

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,25 @@ func TestRunKeepsItsSecretsAndRemovesItsNodes(t *testing.T) {
 	first := token(t, folder)
 	if token(t, runSuite(t, repo)) != first || token(t, runSuite(t, t.TempDir())) == first {
 		t.Error("each copy should make a token once, and a different one")
+	}
+}
+
+func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
+	dockerfile, err := os.ReadFile("Dockerfile")
+	check(t, err)
+	_, node, _ := strings.Cut(string(dockerfile), " AS node\n")
+	files, err := filepath.Glob(testneed.Repo("jepsen-tests", "*", "needs"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no needs files: %v", err)
+	}
+	for _, file := range files {
+		needs, err := os.ReadFile(file)
+		check(t, err)
+		for line := range strings.Lines(string(needs)) {
+			if debianPackage := strings.Fields(line)[1]; !slices.Contains(strings.Fields(node), debianPackage) {
+				t.Errorf("%s names %s, which the node image lacks", file, debianPackage)
+			}
+		}
 	}
 }
 
