@@ -8,6 +8,8 @@
             [qnemesis.strand :as strand]
             [qnemesis.wire :as wire]))
 
+(set! *warn-on-reflection* true)
+
 (def ^:private renewal-nanos 100000000)
 
 (defn node-name [node]

@@ -5,6 +5,8 @@
             [clojure.string :as str]
             [qnemesis.agent :as agent]))
 
+(set! *warn-on-reflection* true)
+
 (def ^:private defaults
   {:url "http://127.0.0.1:5000"
    :patience 5

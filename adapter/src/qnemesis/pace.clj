@@ -2,6 +2,8 @@
   "A clock that runs faster or slower than the test's, and never jumps when its
   speed changes. Under :jepsen-matched the test's own generator lives on it.")
 
+(set! *warn-on-reflection* true)
+
 (def start
   "The clock at the start of a run."
   {:real 0, :scaled 0, :speed 1})

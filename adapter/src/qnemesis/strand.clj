@@ -13,6 +13,8 @@
   (:require [qnemesis.shape :as shape]
             [qnemesis.wire :as wire]))
 
+(set! *warn-on-reflection* true)
+
 (def ^:private max-idle-ops 100)
 (def ^:private redraws 32)
 (def ^:private catalogue-samples 1000)

@@ -130,7 +130,7 @@
   "Starts an agent on every node, or on none."
   [running fleet test]
   (locking running
-    (let [hook  (Thread. ^Runnable (bound-fn [] (stop! running)))
+    (let [hook  (Thread. ^Runnable (bound-fn* #(stop! running)))
           fleet (reset! running (assoc fleet :test test, :tunnels (atom []), :hook hook))]
       (.addShutdownHook (Runtime/getRuntime) hook)
       (when-let [[node why] (first (filter val (c/on-nodes test (partial start-node! fleet))))]
