@@ -17,7 +17,7 @@
                :bank   (fn [_] (bank/workload client/connect))
                :set    (fn [_] (set/workload client/connect))}
    :faults    {:membership membership/package}
-   :checkers  {:crashes (checker/log-file-pattern #"Assertion|Segmentation fault" db/log-name)}
+   :checkers  {:crashes (checker/log-file-pattern db/crash-pattern db/log-name)}
    :agent     {:process   "dqlite-node"
                :binaries  ["libraft" "libdqlite"]
                :functions ["raft_start" "raft_apply" "raft_barrier" "raft_add" "raft_assign" "raft_remove"]}

@@ -1,6 +1,7 @@
 (ns suite.etcd
   "Jepsen tests for etcd."
-  (:require [suite.append :as append]
+  (:require [jepsen.checker :as checker]
+            [suite.append :as append]
             [suite.bank :as bank]
             [suite.core :as core]
             [suite.etcd.client :as client]
@@ -25,6 +26,7 @@
                :append   (fn [_] (append/workload client/connect :strict-serializable))}
    :faults    {:membership membership/package
                :compact    compaction/package}
+   :checkers  {:crashes (checker/log-file-pattern db/crash-pattern db/log-name)}
    :agent     {:process   "etcd"
                :functions ["raft.(*raft).become*" "raft.(*raft).handleSnapshot" "snap.(*Snapshotter).save"
                            "etcdserver.restartNode"]}

@@ -17,6 +17,10 @@
 
 (def log-name "dqlite.log")
 
+(def crash-pattern
+  "What a node logs when it dies by itself, or can't start from its own data."
+  #"Assertion|dqlite-node: (crashed|start failed)")
+
 (defn- build! []
   (let [source (daemon/write-file! dqlite "node.c" (slurp (io/resource "suite/dqlite/node.c")))]
     (c/su (c/exec :gcc :-o (:binary dqlite) source :-ldqlite))))

@@ -20,10 +20,12 @@ static void check(int status, const char *step)
 	}
 }
 
-/* Unlike a failed assertion, a bad pointer would leave nothing in the log. */
+/* A bad pointer or a bare abort() would otherwise leave nothing in the log. */
 static void report_crash(int number)
 {
-	static const char message[] = "dqlite-node: Segmentation fault\n";
+	char message[] = "dqlite-node: crashed with signal 00\n";
+	message[sizeof message - 4] += number / 10;
+	message[sizeof message - 3] += number % 10;
 	(void)!write(STDERR_FILENO, message, sizeof message - 1);
 	signal(number, SIG_DFL);
 	raise(number);
@@ -37,7 +39,9 @@ int main(int argc, char **argv)
 	}
 	/* libuv leaves this to the program, which would die of writing to a closed socket. */
 	signal(SIGPIPE, SIG_IGN);
-	signal(SIGSEGV, report_crash);
+	static const int fatal[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
+	for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)
+		signal(fatal[i], report_crash);
 
 	check(dqlite_node_create(strtoull(argv[1], NULL, 10), argv[2], argv[3], &node), "create");
 	check(dqlite_node_set_bind_address(node, argv[2]), "bind");

@@ -9,6 +9,10 @@
 
 (def ^:private etcd {:binary "/usr/bin/etcd", :dir "/var/tmp/jepsen-etcd"})
 
+(def log-name "etcd.log")
+
+(def crash-pattern #"^(panic|fatal error): ")
+
 (defn- peer-url [node] (str "http://" node ":2380"))
 
 (defn- start! [test node cluster-state]
@@ -57,7 +61,7 @@
   (resume! [_ _ _] (daemon/resume! etcd))
 
   db/LogFiles
-  (log-files [_ _ _] {(daemon/log-file etcd) "etcd.log"})
+  (log-files [_ _ _] {(daemon/log-file etcd) log-name})
 
   membership/Cluster
   (members [_ test] (members-seen-by test (current-node test)))
