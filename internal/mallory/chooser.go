@@ -29,8 +29,8 @@ const (
 type chooser struct {
 	menu *menu
 	// due holds the resets that each custom package is owed.
-	due           [][]nemesis.Offer
-	quietUntil    time.Duration
+	due        [][]nemesis.Offer
+	quietUntil time.Duration
 
 	proposed   *nemesis.Op
 	proposedAt time.Duration
