@@ -27,6 +27,7 @@ type openRun struct {
 	left                  bool
 	lastInput, documented time.Time
 	findings              int
+	playback
 }
 
 func (r *openRun) log() logrus.FieldLogger {
@@ -53,7 +54,7 @@ func (r *openRun) accept(in *input, format edn.Format) ([]byte, error) {
 	if err := r.load(); err != nil {
 		return nil, err
 	}
-	state, reply, err := in.apply(c.engine, r.id)
+	state, reply, err := r.apply(in)
 	if errors.Is(err, nemesis.ErrFinished) {
 		return nil, err
 	} else if err != nil {
@@ -72,7 +73,7 @@ func (r *openRun) accept(in *input, format edn.Format) ([]byte, error) {
 		r.log().WithField("valid", in.verdict.Valid.Name()).Info("run finished")
 		r.retire()
 	} else {
-		r.armed.Set(state.Triggers())
+		r.armed.Set(r.triggers(state))
 	}
 	return text, nil
 }

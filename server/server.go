@@ -19,6 +19,7 @@ import (
 	"qnemesis/internal/api"
 	"qnemesis/internal/mallory"
 	"qnemesis/internal/store"
+	"qnemesis/nemesis"
 )
 
 // The defaults of Config.
@@ -44,6 +45,8 @@ type Config struct {
 	CheckpointEvery time.Duration
 	MaxOpenRuns     int
 	Mallory         MalloryConfig
+	// Play, if set, gives each run a Player. An error refuses the run.
+	Play func(nemesis.Setup) (Player, error)
 }
 
 // Server is an http.Handler. It must be closed.

@@ -19,6 +19,7 @@ import (
 	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target/sim"
+	"qnemesis/server"
 )
 
 // Defaults that depend on the target or on other flags.
@@ -134,11 +135,15 @@ type privateServer struct {
 }
 
 func openPrivateServer(data string, log io.Writer) (*privateServer, error) {
-	address, stop, err := startPrivateServer(data, log)
+	return openServer(server.Config{Data: data}, log)
+}
+
+func openServer(config server.Config, log io.Writer) (*privateServer, error) {
+	address, stop, err := startServer(config, log)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := store.Open(data)
+	reader, err := store.Open(config.Data)
 	if err != nil {
 		return nil, errors.Join(err, stop())
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +30,8 @@ const (
 	demoBudget      = 5 * time.Minute
 	// shownFaults is how many of the nemesis ops before the finding are listed.
 	shownFaults = 10
+	// shrinkShare is the part of the time limit that is kept for shrinking.
+	shrinkShare = 5
 )
 
 type demo struct {
@@ -50,16 +51,18 @@ type demoOutcome struct {
 	Faults     []nemesis.Step      `json:"faults"`
 	Comparison *experiment.Results `json:"comparison"`
 	Report     string              `json:"report,omitempty"`
+	Reproducer *shrinkOutcome      `json:"reproducer"`
 }
 
 func demoCommand() *cobra.Command {
 	var d demo
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Find a bug and compare strategies, with nothing to install",
+		Short: "Find a bug, compare strategies and shrink the bug, with nothing to install",
 		Long: `Start the server, test a simulated Raft store against it over HTTP, and show the
 faults that led to a bug. Then compare adaptive with random on all of the store's
-bugs, with as many seeds as fit in the time limit. Needs no root, JVM or network.`,
+bugs, with as many seeds as fit in the time limit. Last, shrink the first bug's faults
+to a short reproducer. Needs no root, JVM or network.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.execute(cmd) },
 	}
@@ -80,18 +83,38 @@ func (d demo) execute(cmd *cobra.Command) error {
 	if d.story = cmd.OutOrStdout(); d.json {
 		d.story = cmd.ErrOrStderr()
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), d.limit)
+	ctx, cancel := context.WithTimeout(cmd.Context(), d.limit-d.limit/shrinkShare)
 	defer cancel()
 	var outcome demoOutcome
 	if err := d.findBug(cmd, &outcome); err != nil {
 		return err
 	}
-	if err := d.compare(ctx, cmd.ErrOrStderr(), &outcome); err != nil || !d.json {
+	if err := d.compare(ctx, cmd.ErrOrStderr(), &outcome); err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(outcome)
+	if err := d.shrink(cmd, &outcome); err != nil || !d.json {
+		return err
+	}
+	return printJSON(cmd.OutOrStdout(), outcome)
+}
+
+func (d demo) shrink(cmd *cobra.Command, outcome *demoOutcome) error {
+	if len(outcome.Run.Findings) == 0 {
+		return nil
+	}
+	finding := outcome.Run.Findings[0].ID
+	d.say("\n3. Shrink finding %s to a reproducer\n", finding)
+	options := shrinkOptions{stageOptions: stageOptions{data: d.data}, budget: d.limit / shrinkShare, replays: defaultReplays}
+	shrunk, err := options.shrink(cmd, finding, io.Discard)
+	if err != nil {
+		return err
+	}
+	outcome.Reproducer = &shrunk
+	if err := shrunk.tell(d.story); err != nil {
+		return err
+	}
+	d.say("Run it again with `qnemesis replay %s`.", shrunk.File)
+	return nil
 }
 
 func (d demo) say(format string, args ...any) { fmt.Fprintf(d.story, format+"\n", args...) }

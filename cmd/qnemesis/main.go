@@ -35,8 +35,10 @@ func rootCommand() *cobra.Command {
 		demoCommand(),
 		labCommand(),
 		runCommand(),
+		replayCommand(),
 		reportCommand(),
 		serveCommand(),
+		shrinkCommand(),
 	)
 	return root
 }

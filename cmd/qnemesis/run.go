@@ -130,9 +130,14 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 
 // startPrivateServer serves the data folder on a free loopback port, until stop.
 func startPrivateServer(data string, logTo io.Writer) (address string, stop func() error, err error) {
+	return startServer(server.Config{Data: data}, logTo)
+}
+
+func startServer(config server.Config, logTo io.Writer) (address string, stop func() error, err error) {
 	log := logrus.New()
 	log.Out, log.Level = logTo, logrus.ErrorLevel
-	handler, err := server.New(server.Config{Data: data, Log: log})
+	config.Log = log
+	handler, err := server.New(config)
 	if err != nil {
 		return "", nil, err
 	}

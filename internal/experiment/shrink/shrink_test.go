@@ -1,0 +1,81 @@
+package shrink
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"qnemesis/edn"
+	"qnemesis/internal/schedule"
+	"qnemesis/nemesis"
+)
+
+// numbered is a plan of n faults, each healed before the next, that fails when
+// it has all of the needed ones and luck agrees.
+func numbered(n int, needed []int, luck func() bool) Plan {
+	fault := nemesis.Fault{F: edn.Keyword("break"), Undo: &nemesis.Undo{F: edn.Keyword("mend")}}
+	plan := Plan{Budget: time.Hour, Replays: 10, Found: Outcome{Failed: true, Reached: 2 * n}}
+	for i := range n {
+		at, value := time.Duration(i)*time.Second, edn.Int(int64(i))
+		fault.Values = append(fault.Values, value)
+		plan.Schedule.Ops = append(plan.Schedule.Ops, schedule.Op{At: at, F: fault.F, Value: value}, schedule.Op{At: at, F: fault.Undo.F})
+	}
+	plan.Test.Faults = []nemesis.Fault{fault}
+	plan.Replay = func(_ context.Context, s schedule.Schedule) (Outcome, error) {
+		if checked, err := s.Checked(plan.Test); err != nil || len(checked.Ops) != len(s.Ops) {
+			return Outcome{}, errors.Join(errors.New("not allowed, or not healed"), err)
+		}
+		missing := func(i int) bool {
+			return !slices.ContainsFunc(s.Ops, func(op schedule.Op) bool { return op.Value.Text == fault.Values[i].Text })
+		}
+		return Outcome{Failed: !slices.ContainsFunc(needed, missing) && luck(), Reached: len(s.Ops)}, nil
+	}
+	return plan
+}
+
+func always() bool { return true }
+
+func TestOnlyTheNeededFaultsAreLeft(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(1, 30).Draw(t, "faults")
+		needed := rapid.SliceOfNDistinct(rapid.IntRange(0, n-1), 0, min(n, 3), rapid.ID).Draw(t, "needed")
+		plan := numbered(n, needed, always)
+		plan.Exact = rapid.Bool().Draw(t, "exact")
+		r, err := Shrink(context.Background(), plan)
+		if err != nil || r.FaultsBefore != n || r.FaultsAfter != len(needed) || r.Reproduced != 10 {
+			t.Fatalf("%v: %+v", err, r)
+		}
+	})
+}
+
+func TestAFailureThatOnlySometimesRecursIsShrunkAndSaidToBeSo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	plan := numbered(20, []int{4, 15}, func() bool { return random.IntN(2) == 0 })
+	plan.Replays = 100
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 2 || r.Reproduced < 30 || r.Reproduced > 70 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestOneLuckyFailureIsNotKept(t *testing.T) {
+	trials := 0
+	r, err := Shrink(t.Context(), numbered(4, nil, func() bool { trials++; return trials == 1 }))
+	if err != nil || r.FaultsAfter != 4 || r.Reproduced != 0 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestOutOfTimeKeepsWhatItHad(t *testing.T) {
+	plan := numbered(4, []int{1}, always)
+	plan.Budget = 0
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || !r.OutOfTime || r.Trials != 0 || r.FaultsAfter != 4 || r.Reproduced != 10 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}

@@ -1,0 +1,72 @@
+package shrink
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"qnemesis/edn"
+	"qnemesis/internal/schedule"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+)
+
+// OnSim replays on the simulated cluster, with no server. Each replay sets the
+// configuration's strategy, seed and duration.
+func OnSim(config sim.Config) Replay {
+	return func(ctx context.Context, s schedule.Schedule) (Outcome, error) {
+		config := config
+		config.Strategy, config.Seed, config.Duration, config.StopAtFinding = nemesis.Adaptive, s.Seed, s.Until, StopsAtFinding(s)
+		setup := config.Setup()
+		player, err := schedule.NewPlayer(s, setup)
+		if err != nil {
+			return Outcome{}, err
+		}
+		setup.Strategy = nemesis.Jepsen
+		campaign, err := nemesis.NewCampaign(setup.Strategy)
+		if err != nil {
+			return Outcome{}, err
+		}
+		judge, err := campaign.Start("replay", setup)
+		if err != nil {
+			return Outcome{}, err
+		}
+		result, err := sim.Run(ctx, config, judged{player, judge, !config.StopAtFinding})
+		if err = errors.Join(err, judge.Finish(result.Verdict())); err != nil {
+			return Outcome{}, err
+		}
+		return OutcomeOf(s, player, judge.Document()), nil
+	}
+}
+
+// StopsAtFinding reports whether a built-in target may stop at its own first
+// finding. An outage is the engine's to find, and may come later.
+func StopsAtFinding(s schedule.Schedule) bool { return !strings.HasPrefix(s.Signature, "unavailable") }
+
+// OutcomeOf looks for a schedule's finding in the run that played it. With no signature, any will do.
+func OutcomeOf(s schedule.Schedule, player *schedule.Player, run nemesis.Document) Outcome {
+	for _, finding := range run.Findings {
+		if finding.Signature == s.Signature || s.Signature == "" {
+			return Outcome{Failed: true, Time: finding.Time, Reached: player.Reached(finding.Time)}
+		}
+	}
+	return Outcome{}
+}
+
+// judged plays a schedule, and shows the engine no more than it needs to name the findings.
+type judged struct {
+	*schedule.Player
+	judge        *nemesis.Run
+	needsHistory bool
+}
+
+func (j judged) AddOps(batch int64, ops []edn.Op) error {
+	if j.needsHistory {
+		if err := j.judge.AddOps(batch, ops); err != nil {
+			return err
+		}
+	}
+	return j.Player.AddOps(batch, ops)
+}
+
+func (judged) AddEvents(int64, nemesis.Events) error { return nil }

@@ -1,0 +1,83 @@
+package shrink
+
+import (
+	"slices"
+
+	"qnemesis/internal/schedule"
+	"qnemesis/nemesis"
+)
+
+// unit is the positions of a fault and of the ops that go with it: its healing,
+// and any freezes that follow it. Dropping whole units keeps a schedule legal.
+type unit struct {
+	positions []int
+	// healed is the position of its first healing, or its own if it has none.
+	healed int
+}
+
+type units []unit
+
+func split(s schedule.Schedule, test nemesis.Setup) (all units) {
+	for position, op := range s.Ops {
+		if op.Harms(test) {
+			all = append(all, unit{[]int{position}, position})
+		} else if owner := all.owner(s, op, test); owner != nil {
+			if owner.positions = append(owner.positions, position); owner.healed == owner.positions[0] && !op.F.IsZero() {
+				owner.healed = position
+			}
+		}
+	}
+	return all
+}
+
+// owner is the latest fault that an op heals. An offered op that names what a fault named goes with that one.
+func (all units) owner(s schedule.Schedule, op schedule.Op, test nemesis.Setup) (latest *unit) {
+	for i := range slices.Backward(all) {
+		fault := s.Ops[all[i].positions[0]]
+		switch undoes := op.Undoes(fault, test); {
+		case op.F.IsZero(), undoes && (!op.Offered || op.Value.Name() == fault.Value.Name()):
+			return &all[i]
+		case undoes && latest == nil:
+			latest = &all[i]
+		}
+	}
+	return latest
+}
+
+// before returns the faults among the first n ops.
+func (all units) before(n int) units {
+	return slices.DeleteFunc(slices.Clone(all), func(u unit) bool { return u.positions[0] >= n })
+}
+
+// last returns the last n faults, and those still in force when the first of them came.
+func (all units) last(n int) units {
+	start := all[max(0, len(all)-n)].positions[0]
+	return slices.DeleteFunc(slices.Clone(all), func(u unit) bool { return u.healed < start })
+}
+
+// subsets cuts the faults into parts, and returns each part and then all but each, the likeliest first.
+func (all units) subsets(parts int) []units {
+	var alone, without []units
+	for i := range parts {
+		from, to := i*len(all)/parts, (i+1)*len(all)/parts
+		alone, without = append(alone, all[from:to]), append(without, slices.Concat(all[:from], all[to:]))
+	}
+	if slices.Reverse(alone); parts == 2 {
+		return alone
+	}
+	return append(alone, without...)
+}
+
+func (all units) from(s schedule.Schedule) schedule.Schedule {
+	var positions []int
+	for _, u := range all {
+		positions = append(positions, u.positions...)
+	}
+	slices.Sort(positions)
+	ops := make([]schedule.Op, len(positions))
+	for i, position := range positions {
+		ops[i] = s.Ops[position]
+	}
+	s.Ops = ops
+	return s
+}

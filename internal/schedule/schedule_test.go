@@ -1,0 +1,179 @@
+package schedule
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"qnemesis/edn"
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/sim"
+	"qnemesis/nemesis"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type simPlayer struct{ *Player }
+
+func (simPlayer) AddEvents(int64, nemesis.Events) error { return nil }
+
+var decisionNumber = regexp.MustCompile(`, :decision \d+`)
+
+func historyOf(t *testing.T, config sim.Config, chooser target.Chooser) []string {
+	var history strings.Builder
+	config.History = &history
+	must(sim.Run(t.Context(), config, chooser))
+	// A spec such as :one comes back as the nodes that it hit, so only completions must agree.
+	lines, invoked := strings.Split(decisionNumber.ReplaceAllString(history.String(), ""), "\n"), false
+	for i, line := range lines {
+		if strings.Contains(line, ":nemesis") {
+			if invoked = !invoked; invoked {
+				lines[i], _, _ = strings.Cut(line, ":value")
+			}
+		}
+	}
+	return lines
+}
+
+func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
+	cases := map[string]sim.Config{
+		"freezes":       {Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1}},
+		"late triggers": {Options: target.Options{Strategy: nemesis.Adaptive, Seed: 2}, Observe: sim.Logs},
+		"specs":         {Options: target.Options{Strategy: nemesis.Jepsen, Seed: 3, Interval: 2 * time.Second}, UselessFaults: 2},
+	}
+	for name, config := range cases {
+		t.Run(name, func(t *testing.T) {
+			config.Duration = 5 * time.Minute
+			test := config.Setup()
+			run := must(must(nemesis.NewCampaign(config.Strategy)).Start("r", test))
+			want := historyOf(t, config, run)
+			if err := run.Finish(nemesis.Verdict{Valid: edn.Bool(true)}); err != nil {
+				t.Fatal(err)
+			}
+			s := must(Parse([]byte(must(Of(test, run.Drain().Steps, config.Duration)).String())))
+			strikes := slices.ContainsFunc(s.Ops, func(op Op) bool { return op.On != nil })
+			if s.Faults(test) < 10 || strikes != (config.Strategy == nemesis.Adaptive) {
+				t.Fatalf("the schedule tests too little:\n%s", s)
+			}
+			config.Strategy = nemesis.Adaptive
+			player := must(NewPlayer(s, test))
+			got := historyOf(t, config, simPlayer{player})
+			for i := range min(len(got), len(want)) {
+				if got[i] != want[i] {
+					t.Fatalf("the replay has\n%s\nfor\n%s\n%v", got[i], want[i], player.Departures())
+				}
+			}
+			if len(got) != len(want) {
+				t.Errorf("the replay has %d ops, want %d", len(got), len(want))
+			}
+		})
+	}
+}
+
+func TestAFileReadsBackExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := Schedule{Signature: rapid.String().Draw(t, "signature"), Seed: 1, Until: time.Nanosecond}
+		for range rapid.IntRange(0, 5).Draw(t, "ops") {
+			s.Until += time.Duration(rapid.Int64Range(0, int64(24*time.Hour)).Draw(t, "gap"))
+			op := Op{At: s.Until, F: edn.Keyword("kill"), Value: edn.String("n1"), Offered: rapid.Bool().Draw(t, "offered")}
+			if rapid.Bool().Draw(t, "strike") {
+				op.On = &Event{"kind" + rapid.String().Draw(t, "kind"), rapid.String().Draw(t, "node"), rapid.Bool().Draw(t, "freeze")}
+			}
+			s.Ops = append(s.Ops, op)
+		}
+		if got, err := Parse([]byte(s.String())); err != nil || !reflect.DeepEqual(got, s) {
+			t.Fatalf("%v: wrote\n%s\nread\n%s", err, s, got)
+		}
+	})
+}
+
+// narrowTest may kill or isolate one node of three.
+func narrowTest() nemesis.Setup {
+	test := nemesis.Setup{Nodes: []string{"a", "b", "c"}, Faults: slices.Delete(target.Faults(), 1, 2), Triggers: true}
+	for i := range test.Faults {
+		test.Faults[i].Values = []edn.Value{edn.Keyword("one")}
+	}
+	return test
+}
+
+func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
+	for ops, want := range map[string]string{
+		`{:at 1 :f :kill :value ["a" "b"]}`:                          "doesn't allow :kill",
+		`{:at 1 :f :kill :value ["z"]}`:                              "doesn't allow :kill",
+		`{:at 1 :f :kill :value :all}`:                               "doesn't allow :kill",
+		`{:at 1 :f :kill}`:                                           "doesn't allow :kill",
+		`{:at 1 :f :kill :value :all :offered? true}`:                "only those",
+		`{:at 1 :f :pause :value :one}`:                              "catalogue",
+		`{:at 1 :f :start :value ["a"]}`:                             "has the value :all",
+		`{:at 1 :f :kill :value :one} {:at 2 :f :kill :value :one}`:  "op 2, at 2 s: the test doesn't allow :kill again",
+		`{:at 1 :f :start-partition :value {"a" #{"b"} "b" #{"a"}}}`: "doesn't allow :start-partition",
+		`{:at 1 :f :start-partition :value {"a" #{"b" "c"}}}`:        "doesn't allow :start-partition",
+		`{:at 1 :f :kill :value :one :on {:kind "k" :node "z"}}`:     "not one of the nodes",
+		`{:at 2 :f :start} {:at 1 :f :start}`:                        "op 2: it is earlier",
+		`{:at -1 :f :start}`:                                         "must be seconds",
+		`{:at "1" :f :start}`:                                        "must be seconds",
+		`{:f :start}`:                                                ":at is missing",
+		`{:at 1 :f :start :vaule :all}`:                              "unknown key :vaule",
+		`{:at 1 :f :start :on {:node "a"}}`:                          ":on: :kind is missing",
+		`7`:                                                          "expected a map",
+	} {
+		s, err := Parse([]byte("{:ops [" + ops + "]}"))
+		if err == nil {
+			_, err = s.Checked(narrowTest())
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", ops, err, want)
+		}
+	}
+}
+
+// played polls a player as the adapter does, and returns the ops that it gave.
+func played(p *Player, offers []nemesis.Offer, at func(now time.Duration)) (ops []string) {
+	for now := time.Duration(0); now < 2*time.Minute; now += time.Second {
+		op := must(p.Next(nemesis.Request{Time: now, Offers: offers})).Op
+		if op != nil {
+			ops = append(ops, seconds(now)+" "+op.F.Name())
+			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
+			must(0, p.AddOps(0, []edn.Op{event, event}))
+		}
+		at(now)
+	}
+	return ops
+}
+
+func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
+	offers := []nemesis.Offer{{F: edn.Keyword("bump"), Value: edn.Int(2)}, {F: edn.Keyword("reset"), Heals: true}}
+	const strike = `{:at 1 :f :kill :value ["a"] :on {:kind "k"}} {:at 3 :f :start}`
+	for _, c := range []struct {
+		ops        string
+		fire       time.Duration
+		want       string
+		departures int
+	}{
+		{`{:at 1 :f :kill :value ["a"]}`, 0, "1 kill, 50 start", 0},
+		{strike, 10 * time.Second, "11 kill, 12 start", 0},
+		{strike, 0, "31 kill, 33 start", 1},
+		{`{:at 1 :f :bump :value 1 :offered? true}`, 0, "1 bump, 50 reset", 1},
+		{`{:at 1 :f :gone :offered? true} {:at 2 :f :start}`, 0, "7 start", 1},
+	} {
+		p := must(NewPlayer(must(Parse([]byte("{:until 50 :ops ["+c.ops+"]}"))), narrowTest()))
+		got := played(p, offers, func(now time.Duration) {
+			if now == c.fire && now > 0 && must(p.Fire(nemesis.Firing{Trigger: p.Triggers()[0].ID, Node: "a", Time: now})).Decision == 0 {
+				t.Errorf("%s: the event brought no strike", c.ops)
+			}
+		})
+		if strings.Join(got, ", ") != c.want || len(p.Departures()) != c.departures {
+			t.Errorf("%s: got %v and %q, want %s", c.ops, got, p.Departures(), c.want)
+		}
+	}
+}

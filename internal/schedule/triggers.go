@@ -1,0 +1,82 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"qnemesis/nemesis"
+)
+
+// A trigger's id is its op's position, plus one, in the low bits.
+const positionBits = 32
+
+func (p *Player) awaitsEvent() bool {
+	return p.test.Triggers && p.next < len(p.ops) && p.ops[p.next].On != nil && p.fired == nil
+}
+
+// arm sets the triggers that are due, and returns when the next will be.
+func (p *Player) arm(now time.Duration) time.Duration {
+	for len(p.freezes) > 0 && p.due(p.freezes[0])+lookahead < now {
+		p.freezes = p.freezes[1:]
+	}
+	p.armed = nil
+	wake := now + Patience
+	// A trigger is armed just before its time, so as not to miss an event at that very moment.
+	armIfDue := func(position int) bool {
+		due := p.due(position) - 1
+		if due > now && (p.phase == free || due > now+lookahead) {
+			wake = min(wake, due)
+			return false
+		}
+		p.armed = append(p.armed, p.trigger(position))
+		return true
+	}
+	if p.awaitsEvent() {
+		armIfDue(p.next)
+	}
+	for _, position := range p.freezes {
+		if !armIfDue(position) {
+			break
+		}
+	}
+	return wake
+}
+
+func (p *Player) trigger(position int) nemesis.Trigger {
+	on, nodes := p.ops[position].On, p.test.Nodes
+	if on.Node != "" {
+		nodes = []string{on.Node}
+	}
+	return nemesis.Trigger{ID: p.misfires<<positionBits | int64(position+1), Kind: on.Kind, Nodes: nodes, Freeze: on.Freeze}
+}
+
+func positionOf(trigger int64) int { return int(trigger&(1<<positionBits-1)) - 1 }
+
+// Triggers are the triggers that are armed now.
+func (p *Player) Triggers() []nemesis.Trigger { return p.armed }
+
+// Fire makes a strike the next op, if this is the event that it waits for.
+func (p *Player) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
+	position := positionOf(firing.Trigger)
+	p.armed = slices.DeleteFunc(slices.Clone(p.armed), func(t nemesis.Trigger) bool { return t.ID == firing.Trigger })
+	freeze := slices.Index(p.freezes, position)
+	switch {
+	case freeze < 0 && (position != p.next || !p.awaitsEvent()):
+	case firing.Time < p.due(position):
+		// Ids stay small enough for JSON's readers.
+		p.misfires = (p.misfires + 1) % (1 << 20)
+	case freeze >= 0:
+		p.freezes = slices.Delete(p.freezes, freeze, freeze+1)
+	default:
+		p.slip += firing.Time - p.due(position)
+		p.fired = &firing
+		return nemesis.Strike{Decision: int64(position + 1), Hold: hold, Pauses: p.pauses(p.ops[position], firing.Node)}, nil
+	}
+	return nemesis.Strike{}, nil
+}
+
+func (p *Player) pauses(op Op, node string) bool {
+	fault := faultNamed(p.test, op.F)
+	named, _ := namesIn(p.test.Nodes, op.Value)
+	return fault != nil && effectOf(fault) == nemesis.Pause && (op.Value.Name() == "all" || slices.Contains(named, node))
+}

@@ -1,0 +1,65 @@
+package server
+
+import (
+	"fmt"
+
+	"qnemesis/edn"
+	"qnemesis/internal/api"
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+// Player chooses one run's faults in the engine's place. The engine still
+// records the run and its findings. A Player doesn't outlive the Server.
+type Player interface {
+	AddOps(batch int64, ops []edn.Op) error
+	Next(nemesis.Request) (nemesis.Decision, error)
+	Fire(nemesis.Firing) (nemesis.Strike, error)
+	Triggers() []nemesis.Trigger
+}
+
+// replayStrategy tells a client that the server chooses, although the engine only watches.
+const replayStrategy nemesis.Strategy = "replay"
+
+// playback is a run's Player, if it has one.
+type playback struct {
+	player Player
+	// nextBatch keeps a batch that was sent again from the player.
+	nextBatch int64
+}
+
+// apply gives an input to the engine, and lets the run's player overrule the reply.
+func (r *openRun) apply(in *input) (state *nemesis.Run, reply any, err error) {
+	engine, play := r.campaign.engine, r.campaign.server.config.Play
+	if play != nil && in.Kind == store.Start {
+		if in.setup.Strategy != nemesis.Jepsen {
+			return nil, nil, fmt.Errorf("this server replays a schedule, and needs the strategy %s, not %s", nemesis.Jepsen, in.setup.Strategy)
+		}
+		if r.player, err = play(in.setup); err != nil {
+			return nil, nil, err
+		}
+	}
+	if r.player != nil && in.Kind == store.Fired {
+		reply, err = r.player.Fire(in.firing)
+		return engine.Run(r.id), reply, err
+	}
+	if state, reply, err = in.apply(engine, r.id); err != nil || r.player == nil {
+		return state, reply, err
+	}
+	switch {
+	case in.Kind == store.Start:
+		reply = api.Started{Run: r.id, Strategy: replayStrategy}
+	case in.Kind == store.Next:
+		reply, err = r.player.Next(in.request)
+	case in.Kind == store.Ops && (in.Batch == nemesis.Unnumbered || in.Batch >= r.nextBatch):
+		r.nextBatch, err = max(r.nextBatch, in.Batch+1), r.player.AddOps(in.Batch, in.ops)
+	}
+	return state, reply, err
+}
+
+func (p playback) triggers(state *nemesis.Run) []nemesis.Trigger {
+	if p.player != nil {
+		return p.player.Triggers()
+	}
+	return state.Triggers()
+}
