@@ -55,7 +55,8 @@ func TestWithoutJepsen(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), testneed.Program(t, "clojure", "clojure"),
 		"-cp", sources(), "-m", "qnemesis.harness",
 		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test",
-		"qnemesis.chooser-test", "qnemesis.backlog-test", "qnemesis.link-test")
+		"qnemesis.chooser-test", "qnemesis.backlog-test", "qnemesis.link-test",
+		"qnemesis.results-test", "qnemesis.schedule-test", "qnemesis.player-test")
 	against(t, startServer(t, nil), cmd)
 	cmd.Env = append(cmd.Env, "JAVA_TOOL_OPTIONS="+strings.Join(quickStart, " "))
 	pass(t, cmd)
@@ -64,7 +65,7 @@ func TestWithoutJepsen(t *testing.T) {
 func TestWithJepsen(t *testing.T) {
 	var traffic capture
 	pass(t, withJepsen(t, startServer(t, traffic.add), quickStart,
-		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test"))
+		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test", "qnemesis.findings-test"))
 	if *update {
 		traffic.save(t)
 	}

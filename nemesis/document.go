@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -121,7 +122,7 @@ func (r *Run) Document() Document {
 	s, counts := &r.s, r.s.Timeline.Counts()
 	doc := Document{
 		Run: s.ID, Name: s.Setup.Name, Strategy: r.strategy(), Seed: s.Setup.Seed, Nodes: s.Setup.Nodes,
-		Finished: s.Finished, Valid: s.Verdict.Valid, Store: s.Verdict.Store, Duration: s.Now,
+		Finished: s.Finished, Valid: s.Verdict.Valid, Store: cmp.Or(s.Verdict.Store, s.Setup.Store), Duration: s.Now,
 		Ops:    s.ByType.Invoke + s.ByType.OK + s.ByType.Fail + s.ByType.Info,
 		ByType: s.ByType, NemesisOps: s.NemesisOps, Faults: s.Faults, Strikes: s.Strikes, Steps: s.Steps,
 		States: len(s.Coverage.States), NewStates: s.Coverage.NewStates, Epsilon: r.campaign.s.States.Epsilon(),
@@ -129,6 +130,9 @@ func (r *Run) Document() Document {
 		MatchedReceives: counts.Matched, UnmatchedReceives: counts.Unmatched, LateEvents: counts.Late,
 		Verdict: r.verdict(), Struck: r.struckPairs(),
 		Agents: []Agent{}, Findings: append([]Finding{}, s.Findings...), Warnings: r.warnings(),
+	}
+	for i := range doc.Findings {
+		doc.Findings[i].Store = doc.Store
 	}
 	if s.Now > 0 {
 		doc.FaultsPerMinute = float64(s.Faults) / s.Now.Minutes()

@@ -23,6 +23,8 @@ type Finding struct {
 	Count     int           `edn:"count" json:"count"`
 	// Faults are the Numbers of the last steps before it that had an op.
 	Faults []int `edn:"faults" json:"faults"`
+	// Store is the run's store folder.
+	Store string `edn:"store,omitempty" json:"store,omitempty"`
 }
 
 const (

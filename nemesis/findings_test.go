@@ -139,3 +139,17 @@ func TestAFindingHasTheFaultsAndEventsBeforeIt(t *testing.T) {
 		t.Errorf("struck %v, want %v", doc.Struck, want)
 	}
 }
+
+func TestAFindingThatIsDatedLongAgoHasItsFaultsAndItsStore(t *testing.T) {
+	setup := combinedSetup(1)
+	setup.Store = "store/test"
+	x := startTest(t, Jepsen, setup)
+	for i := range 10 * recentOps {
+		x.now = time.Duration(i+1) * 10 * time.Second
+		x.carryOut(Op{F: kw([]string{"kill", "start"}[i%2]), Value: new(kw("all"))})
+	}
+	x.must(x.run.Finish(Verdict{Valid: edn.Bool(false), Time: 35 * time.Second}))
+	if finding := x.run.Document().Findings[0]; len(finding.Faults) != 3 || finding.Store != setup.Store {
+		t.Errorf("got %+v, want the first 3 ops and the store", finding)
+	}
+}

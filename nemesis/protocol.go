@@ -23,6 +23,8 @@ type Setup struct {
 	Triggers bool `edn:"triggers?,omitempty" json:"triggers?,omitempty"`
 	// RecoveryLimit is how long a healed cluster may fail its clients before that is a finding: a minute by default.
 	RecoveryLimit time.Duration `edn:"recovery-limit,omitempty" json:"recovery-limit,omitempty"`
+	// Store is the folder where the test keeps its own results, if that is known already.
+	Store string `edn:"store,omitempty" json:"store,omitempty"`
 	// Without turns parts of Adaptive off, to measure what each is worth.
 	Without []Part `edn:"without,omitempty" json:"without,omitempty"`
 }

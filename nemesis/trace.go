@@ -11,7 +11,9 @@ import (
 
 const (
 	recentEvents = 1 << 15
-	recentOps    = 24
+	// A finding lists recentOps ops. A checker may date one hours back, so many more are kept.
+	recentOps = 24
+	keptOps   = 1 << 16
 	// A trace has all of its last traceTail events, and before those the kinds that occur at most traceRare times.
 	traceTail = 1000
 	traceRare = 40
@@ -48,13 +50,18 @@ type recent struct {
 	// Events is a ring, of which Released in all have been written.
 	Events   []timeline.Event
 	Released int
-	Ops      []Step
+	Ops      []opStart
 	// Traced is how many of the findings have their faults and trace.
 	Traced int
 	// FaultNames holds the :f of each kind that stands for a fault landing on a node.
 	FaultKinds timeline.KindSet
 	FaultNames map[timeline.Kind]string
 	Struck     strikeBook
+}
+
+type opStart struct {
+	Number int
+	Start  time.Duration
 }
 
 func (p *recent) add(event timeline.Event) {
@@ -67,7 +74,7 @@ func (p *recent) add(event timeline.Event) {
 }
 
 func (p *recent) addOp(step Step) {
-	p.Ops = append(p.Ops[max(0, len(p.Ops)+1-2*recentOps):], Step{Number: step.Number, Start: step.Start})
+	p.Ops = append(p.Ops[max(0, len(p.Ops)+1-keptOps):], opStart{step.Number, step.Start})
 }
 
 // backward yields the events, the newest first.
@@ -125,7 +132,7 @@ func (r *Run) traceFindings(released time.Duration) {
 				finding.Faults = append(finding.Faults, op.Number)
 			}
 		}
-		finding.Faults = finding.Faults[max(0, len(finding.Faults)-recentOps):]
+		finding.Faults = slices.Clone(finding.Faults[max(0, len(finding.Faults)-recentOps):])
 		r.recordTrace(finding.ID, finding.Time)
 	}
 }

@@ -21,6 +21,9 @@
    :strategy   ["QNEMESIS_STRATEGY" #(keyword (str/replace % #"^:" ""))]
    :healing    ["QNEMESIS_HEALING" #(mapv (fn [f] (if (symbol? f) (keyword f) f))
                                           (edn/read-string (str "[" % "]")))]
+   :schedule   ["QNEMESIS_SCHEDULE" identity]
+   :strict?    ["QNEMESIS_STRICT" {"true" true, "1" true, "false" false, "0" false}]
+   :recovery-limit ["QNEMESIS_RECOVERY_LIMIT" #(Double/parseDouble %)]
    :seed       ["QNEMESIS_SEED" #(Long/parseLong %)]
    :fault-rate ["QNEMESIS_FAULT_RATE" #(Double/parseDouble %)]})
 
@@ -39,6 +42,9 @@
    :seed           [int? "an integer"]
    :fault-rate     [positive? "a positive number of faults per minute"]
    :healing        [coll? "a collection of :f values"]
+   :schedule       [#(or (string? %) (instance? java.io.File %)) "the path of a schedule's file"]
+   :strict?        [boolean? "true or false"]
+   :recovery-limit [#(and (positive? %) (<= 1e-3 % 1e9)) "a positive number of seconds"]
    :patience       [positive? "a positive number of seconds"]
    :finish-timeout [positive? "a positive number of seconds"]})
 

@@ -1,7 +1,8 @@
 (ns qnemesis.http
   "EDN over HTTP, on the JDK's own client."
-  (:require [clojure.edn :as edn])
-  (:import (java.io IOException InputStream)
+  (:require [clojure.edn :as edn]
+            [clojure.java.io :as io])
+  (:import (java.io ByteArrayOutputStream IOException InputStream)
            (java.net HttpURLConnection URI)))
 
 (set! *warn-on-reflection* true)
@@ -14,17 +15,29 @@
     (try (edn/read-string {:default tagged-literal} text)
          (catch RuntimeException _ nil))))
 
-(defn- exchange! [{:keys [url token]} path ^String body]
+(defn- connect ^HttpURLConnection [{:keys [url token]} path]
   (let [^HttpURLConnection connection (.openConnection (.toURL (URI. (str url path))))]
+    (when token
+      (.setRequestProperty connection "Authorization" (str "Bearer " token)))
     (doto connection
       (.setConnectTimeout connect-timeout-ms)
       (.setReadTimeout read-timeout-ms)
-      (.setInstanceFollowRedirects false)
+      (.setInstanceFollowRedirects false))))
+
+(defn fetch!
+  "Returns the bytes of a page, or throws an IOException."
+  [settings path]
+  (with-open [in (.getInputStream (connect settings path))]
+    (let [out (ByteArrayOutputStream.)]
+      (io/copy in out)
+      (.toByteArray out))))
+
+(defn- exchange! [settings path ^String body]
+  (let [connection (connect settings path)]
+    (doto connection
       (.setRequestProperty "Content-Type" "application/edn")
       (.setRequestProperty "Accept" "application/edn")
       (.setDoOutput true))
-    (when token
-      (.setRequestProperty connection "Authorization" (str "Bearer " token)))
     (with-open [out (.getOutputStream connection)]
       (.write out (.getBytes body "UTF-8")))
     (let [status (.getResponseCode connection)]

@@ -12,18 +12,26 @@
     :token           QNEMESIS_TOKEN
     :agent           QNEMESIS_AGENT       true or a map: observe inside the nodes
     :healing         QNEMESIS_HEALING     the fs of custom ops that heal rather than harm
+    :schedule        QNEMESIS_SCHEDULE    a schedule's file, to play with no server
+    :strict?         QNEMESIS_STRICT      let our findings, or an inconclusive run, change :valid?
+    :recovery-limit  QNEMESIS_RECOVERY_LIMIT  seconds that a healed cluster may fail its clients; 60
     :patience        seconds without the server before standing in for it; 5
     :finish-timeout  seconds to keep trying to deliver the verdict; 30"
-  (:require [clojure.tools.logging :as log]
+  (:require [clojure.java.io :as io]
+            [clojure.tools.logging :as log]
             [jepsen.checker :as checker]
             [jepsen.core :as jepsen]
             [jepsen.os :as os]
             [jepsen.store :as store]
             [qnemesis.chooser :as chooser]
             [qnemesis.config :as config]
+            [qnemesis.http :as http]
             [qnemesis.jepsen.agent :as agent]
             [qnemesis.jepsen.generator :as generator]
+            [qnemesis.jepsen.playback :as playback]
             [qnemesis.link :as link]
+            [qnemesis.results :as results]
+            [qnemesis.schedule :as schedule]
             [qnemesis.shape :as shape]
             [qnemesis.wire :as wire]))
 
@@ -34,7 +42,12 @@
     {:generator generator
      :healing   (set (concat (mapcat :stop perf) (:healing settings)))
      :settings  settings
+     :schedule  (some-> (:schedule settings) schedule/read-file)
      :session   (atom nil)}))
+
+(defn- store-folder [test]
+  (when (:name test)
+    (.getCanonicalPath ^java.io.File (store/path test))))
 
 (defn- start-run! [seat test]
   (let [chooser (generator/discover seat test)
@@ -44,26 +57,39 @@
                              :nodes       (mapv chooser/node-name (:nodes test))
                              :concurrency (:concurrency test)
                              :faults      faults
+                             :store       (store-folder test)
                              :triggers?   (agent/wanted? test (:settings seat))
                              :healing     (vec (sort-by wire/edn (map wire/plain (:healing seat))))}
                             #(log/warn "qnemesis:" %))]
-    (reset! (:session seat) (generator/session link chooser))
+    (reset! (:session seat) (generator/session {:link link} chooser))
     (log/info "qnemesis: run" (:run link) "at" (:url (:settings seat))
               "with strategy" (:strategy link) "and catalogue" (wire/edn faults))
     (when (chooser/done? chooser)
       (link/warn! link "the test's generator has no faults to choose from"))))
+
+(defn- save-report!
+  "Returns the entry with the :report's path. Without one, the test's results still stand."
+  [entry settings folder]
+  (try (let [file (io/file folder "qnemesis.html")]
+         (io/copy (http/fetch! settings (str "/v1/runs/" (:run entry) "/report")) file)
+         (assoc entry :report (str file)))
+       (catch java.io.IOException e
+         (update entry :warnings conj (str "the report wasn't saved (" e "); try `qnemesis report " (:run entry) "`")))))
 
 (defn- finish-run!
   "Ends the run in progress, if any, and returns its entry for the results."
   [seat test verdict]
   (when-let [{:keys [link chooser]} (first (reset-vals! (:session seat) nil))]
     (let [fallback-ops (:fallback-ops @chooser)
-          directory    (when (:name test) (.getCanonicalPath ^java.io.File (store/path test)))]
+          directory    (store-folder test)]
       (when (pos? fallback-ops)
         (link/warn! link (str "while the server was lost, the test's own generator chose "
                               fallback-ops " nemesis ops; they are marked :fallback?")))
-      (-> (link/finish! link (cond-> verdict directory (assoc :store directory)))
-          (assoc :fallback-ops fallback-ops)))))
+      (let [entry (assoc (link/finish! link verdict) :fallback-ops fallback-ops)]
+        (doseq [{:keys [id summary]} (:findings entry)]
+          (log/warn "qnemesis: finding" (str id ":") summary))
+        (cond-> entry
+          (and directory (:delivered? entry)) (save-report! (:settings seat) directory))))))
 
 (defn- bracketing-os
   "The OS is set up before the database and torn down after it, even in a crash,
@@ -73,10 +99,12 @@
     (reify os/OS
       (setup! [_ test node]
         (when (lead? test node)
-          (start-run! seat test))
+          (if (:schedule seat)
+            (playback/start! seat test)
+            (start-run! seat test)))
         (os/setup! inner test node))
       (teardown! [_ test node]
-        (when-let [session (and (lead? test node) @(:session seat))]
+        (when-let [session (and (lead? test node) (not (:schedule seat)) @(:session seat))]
           (if @(:ended? session)
             (link/stop! (:link session))
             (do (link/warn! (:link session) "the test crashed before its checker ran")
@@ -86,10 +114,12 @@
 (defn- reporting-checker [seat inner]
   (reify checker/Checker
     (check [_ test history options]
-      (let [results (checker/check-safe inner test history options)
-            report  (finish-run! seat test (wire/verdict results))]
-        (cond-> results
-          report (assoc :qnemesis report))))))
+      (let [checked (checker/check-safe inner test history options)
+            entry   (if (:schedule seat)
+                      (playback/finish! seat history)
+                      (finish-run! seat test (results/verdict checked)))]
+        (cond-> checked
+          entry (results/with-entry entry (:strict? (:settings seat))))))))
 
 (defn- attach [test seat]
   (-> test

@@ -198,7 +198,8 @@
 (defn open!
   "Starts a run, or throws. `log` takes the text of a warning."
   [settings setup log]
-  (let [chosen (select-keys settings [:name :strategy :seed :fault-rate])
+  (let [chosen (cond-> (select-keys settings [:name :strategy :seed :fault-rate])
+                 (:recovery-limit settings) (assoc :recovery-limit (long (* 1e9 (:recovery-limit settings)))))
         reply  (create-run! settings (merge setup (wire/plain chosen)))
         link   (->Link settings (:run reply) (keyword (:strategy reply)) log
                        (ConcurrentLinkedQueue.) (AtomicLong. -1) (Semaphore. 0)
@@ -238,5 +239,6 @@
                        (:finish-error @status "no reply") ")")))
     (merge {:run (:run link), :url (:url settings), :strategy (:strategy link)
             :delivered? (and (some? @document) (not (:cut-short? @status)))
-            :warnings (:warnings @status)}
-           (select-keys @document [:seed :ops :steps :states]))))
+            :verdict (when-not (:cut-short? @status) (keyword (:verdict @document)))
+            :warnings (vec (distinct (concat (:warnings @status) (:warnings @document))))}
+           (select-keys @document [:seed :ops :steps :states :findings]))))

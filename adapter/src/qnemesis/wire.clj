@@ -71,26 +71,7 @@
         (.append out " :error true"))
       (.append out "}\n"))))
 
-(defn- failures
-  "The innermost parts of a checker's results that are not valid, as [path part]."
-  [path results]
-  (when (map? results)
-    (or (seq (mapcat (fn [[k part]] (failures (conj path k) part))
-                     (when (< (count path) max-depth) results)))
-        (when (contains? #{false :unknown} (:valid? results))
-          [[path results]]))))
-
-(defn verdict
-  "What the server is told of a checker's results."
-  [results]
-  (let [valid?      (:valid? results)
-        found       (when-not (true? valid?) (failures [] results))
-        [path part] (first (concat (filter #(false? (:valid? (second %))) found) found))
-        ;; Knossos's search paths are long, and say little without its picture.
-        details     (not-empty (dissoc part :valid? :configs :final-paths))]
-    (cond-> {:valid? (if (boolean? valid?) valid? :unknown)}
-      (or (seq path) details)
-      (assoc :evidence (->> (remove empty? [path details])
-                            (map #(printed (plain %) 12 5))
-                            (str/join " ")
-                            shorten)))))
+(defn excerpt
+  "Prints the start of each part, for people to read."
+  [parts]
+  (shorten (str/join " " (map #(printed (plain %) 12 5) parts))))

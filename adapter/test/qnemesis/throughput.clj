@@ -17,7 +17,7 @@
         ops  (count (:history test))]
     (when (= :adapter side)
       (let [report (:qnemesis (:results test))]
-        (assert (= [ops []] ((juxt :ops :warnings) report)) (pr-str ops report))))
+        (assert (= [ops true 0] ((juxt :ops :delivered? :fallback-ops) report)) (pr-str ops report))))
     (/ ops 2.0 seconds)))
 
 (defn -main [logging pairs]

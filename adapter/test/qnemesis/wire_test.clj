@@ -27,14 +27,6 @@
              edn/read-string
              (update 8 count)))))
 
-(deftest the-verdict-points-at-the-failure
-  (is (= {:valid? true} (wire/verdict {:valid? true})))
-  (is (= {:valid? :unknown} (wire/verdict {})))
-  (is (= {:valid? false, :evidence "[:workload 7] {:op {:f :read}}"}
-         (wire/verdict {:valid?   false
-                        :perf     {:valid? :unknown}
-                        :workload {:valid? false, 6 {:valid? true}, 7 {:valid? false, :op {:f :read}}}}))))
-
 (deftest a-paced-clock-scales-delays-and-never-jumps
   (let [clock (-> pace/start (pace/at-speed 100 4) (pace/at-speed 200 2))]
     (is (= 500 (pace/scaled-time clock 200)))

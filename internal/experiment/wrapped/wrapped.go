@@ -57,7 +57,7 @@ func (s Settings) environment(url string) []string {
 		rate = fmt.Sprint(s.FaultRate)
 	}
 	env := append(os.Environ(), "QNEMESIS_URL="+url, "QNEMESIS_CAMPAIGN="+s.Campaign,
-		"QNEMESIS_STRATEGY="+string(s.Strategy), fmt.Sprint("QNEMESIS_SEED=", s.Seed), "QNEMESIS_FAULT_RATE="+rate)
+		"QNEMESIS_STRATEGY="+string(s.Strategy), fmt.Sprint("QNEMESIS_SEED=", s.Seed), "QNEMESIS_FAULT_RATE="+rate, "QNEMESIS_SCHEDULE=")
 	// Otherwise jepsen-tests/run would build its own, perhaps from other code, every time.
 	if self, err := os.Executable(); err == nil && os.Getenv("QNEMESIS_BIN") == "" {
 		env = append(env, "QNEMESIS_BIN="+self)

@@ -9,6 +9,7 @@
             [qnemesis.chooser :as chooser]
             [qnemesis.link :as link]
             [qnemesis.pace :as pace]
+            [qnemesis.player :as player]
             [qnemesis.shape :as shape]))
 
 (set! *warn-on-reflection* true)
@@ -35,9 +36,13 @@
                    (nemesis-world test (gen/context test))))
 
 (defn session
-  "The state of one run."
-  [link chooser]
-  {:link link, :chooser (volatile! chooser), :clock (volatile! pace/start), :ended? (volatile! false)})
+  "The state of one run. Its decisions come from a :link or, with no server, a :player."
+  [{:keys [link player]} chooser]
+  {:link    link
+   :player  (some-> player volatile!)
+   :chooser (volatile! chooser)
+   :clock   (volatile! pace/start)
+   :ended?  (volatile! false)})
 
 (defn- current [seat]
   (or @(:session seat)
@@ -51,9 +56,9 @@
   [{:keys [link chooser]} after]
   (let [before @chooser]
     (vreset! chooser after)
-    (when-not (identical? (:strands before) (:strands after))
+    (when (and link (not (identical? (:strands before) (:strands after))))
       (link/offer! link (chooser/offers after)))
-    (when (not= (:declined before) (:declined after))
+    (when (and link (not= (:declined before) (:declined after)))
       (link/decline! link (:declined after)))
     after))
 
@@ -62,17 +67,23 @@
   [ctx nanos]
   (gen/fill-in-op {:type :sleep, :value 0, :time (+ (:time ctx) nanos)} ctx))
 
+(defn- propose! [{:keys [link player chooser] :as session} world]
+  (publish! session
+            (if link
+              (chooser/propose @chooser world (link/decision link) (link/lost? link))
+              (let [[player' chooser'] (player/propose @player @chooser world)]
+                (vreset! player player')
+                chooser'))))
+
 (deftype Chosen [session]
   gen/Generator
   (op [this test ctx]
     ;; A nap that is always just ahead never runs. Unlike :pending it lets a time
     ;; limit expire, and keeps the interpreter from sleeping until a slow client's op.
-    (let [idle (nap ctx glance-nanos)
-          link (:link session)]
+    (let [idle (nap ctx glance-nanos)]
       (if (identical? :pending idle)
         [:pending this]
-        (let [chooser (publish! session (chooser/propose @(:chooser session) (world test ctx)
-                                                         (link/decision link) (link/lost? link)))]
+        (let [chooser (propose! session (world test ctx))]
           (if-let [op (:op (:proposal chooser))]
             [(gen/fill-in-op op ctx) this]
             (when-not (chooser/done? chooser)
@@ -136,14 +147,14 @@
   (when (and (identical? :nemesis (:process event)) (server-chooses? session))
     (publish! session (chooser/observe @(:chooser session) (nemesis-world test ctx)
                                        event (nemesis-free? ctx))))
-  (link/record! (:link session) event))
+  (some-> (:link session) (link/record! event)))
 
 (deftype Observer [seat gen]
   gen/Generator
   (op [_ test ctx]
     (let [session (current seat)
           result  (gen/op gen test ctx)]
-      (link/advance! (:link session) (:time ctx))
+      (some-> (:link session) (link/advance! (:time ctx)))
       (if result
         [(nth result 0) (Observer. seat (nth result 1))]
         (do (vreset! (:ended? session) true) nil))))

@@ -1,0 +1,44 @@
+(ns qnemesis.results-test
+  (:require [clojure.test :refer [are deftest is]]
+            [qnemesis.results :as results]))
+
+(defn- op [time] {:type :ok, :time time})
+
+(deftest the-verdict-points-at-the-earliest-failure
+  (is (= {:valid? true} (results/verdict {:valid? true})))
+  (is (= {:valid? :unknown} (results/verdict {})))
+  (is (= {:valid?   false
+          :summary  "the workload/linear checker rejected the history"
+          :time     5
+          :evidence "[:workload :results :y :linear] {:op {:type :ok, :time 5}}"}
+         (results/verdict {:valid?   false
+                           :perf     {:valid? :unknown}
+                           :stats    {:valid? false}
+                           :workload {:valid?  false
+                                      :results {:w {:valid? true}
+                                                :x {:linear {:valid? false, :op (op 9)}}
+                                                :y {:linear {:valid? false, :op (op 5)}}}}}))))
+
+(deftest a-failure-is-dated-by-the-op-that-completes-it
+  (are [time part] (= time (:time (results/verdict (assoc part :valid? false))))
+    7   {:op (op 7), :previous-ok (op 3), :configs [{:pending [(op 20)]}]}
+    4   {:first-error {:type :wrong-total, :op (op 4)}, :last-error {:op (op 8)}}
+    6   {:anomalies {:G1a [{:op (op 9), :writer (op 2)}], :G-single [{:cycle [(op 1) (op 6) (op 1)]}]}}
+    nil {:lost [1 2], :op {:time "soon"}, :anomalies {:empty-transaction-graph true}}))
+
+(deftest only-a-strict-test-has-its-verdict-changed
+  (are [valid? entry verdict strictly]
+       (let [with #(results/with-entry {:valid? valid?} entry %)]
+         (= [verdict valid? strictly] [(:verdict (:qnemesis (with false))) (:valid? (with nil)) (:valid? (with true))]))
+    true     {:verdict :pass}                 :pass         true
+    true     {:verdict :fail, :findings [{}]} :fail         false
+    true     {:verdict :inconclusive}         :inconclusive :unknown
+    true     {:delivered? false}              :inconclusive :unknown
+    :unknown {:verdict :pass}                 :inconclusive :unknown
+    false    {:verdict :pass}                 :fail         false))
+
+(deftest a-history-with-almost-no-success-is-thin
+  (let [history (fn [invoked ok] (concat (repeat invoked {:process 0, :type :invoke}) (repeat ok {:process 0, :type :ok})))]
+    (is (results/thin-history []))
+    (is (results/thin-history (history 21 1)))
+    (is (nil? (results/thin-history (history 20 1))))))
