@@ -58,7 +58,7 @@ func (o replayOptions) execute(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	defer stage.server.close()
+	defer stage.close()
 	result, err := stage.play(cmd.Context(), script)
 	if err == nil {
 		err = o.tell(cmd.OutOrStdout(), script, result)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -11,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"qnemesis/internal/client"
 	"qnemesis/internal/experiment/shrink"
 	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/schedule"
 	"qnemesis/internal/store"
+	"qnemesis/internal/target"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
@@ -43,16 +44,19 @@ func (o *stageOptions) addFlags(cmd *cobra.Command) {
 	}
 }
 
-// stage plays schedules, one at a time, as stored runs on a private server.
+// stage plays schedules, one at a time, as stored runs.
 type stage struct {
 	stageOptions
-	cmd    *cobra.Command
+	cmd *cobra.Command
+	// server is for a command. A built-in target needs none.
 	server *privateServer
 
 	// mu guards what the server's goroutines use.
 	mu      sync.Mutex
 	current schedule.Schedule
 	players []*schedule.Player
+	// test is the latest run's, and refusal is why it got no player.
+	test    nemesis.Setup
 	refusal error
 }
 
@@ -64,23 +68,46 @@ type performance struct {
 	// Departures say where the run differed from the schedule.
 	Departures []string `json:"departures"`
 	outcome    shrink.Outcome
+	test       nemesis.Setup
+}
+
+func (p performance) gravity() int {
+	if p.Reproduced {
+		return 3
+	}
+	return map[string]int{"inconclusive": 1, "fail": 2}[p.Verdict]
 }
 
 func (o stageOptions) open(cmd *cobra.Command) (s *stage, err error) {
 	s = &stage{stageOptions: o, cmd: cmd}
-	s.server, err = openServer(server.Config{Data: o.data, Play: s.newPlayer}, cmd.ErrOrStderr())
+	if len(o.command) == 0 {
+		return s, nil
+	}
+	config := server.Config{Data: s.data, Play: func(test nemesis.Setup) (server.Player, error) { return s.newPlayer(test) }}
+	// The server that made the finding is usually still running.
+	if s.server, err = openServer(config, cmd.ErrOrStderr()); errors.Is(err, store.ErrClaimed) {
+		s.data = filepath.Join(o.data, "replays")
+		config.Data = s.data
+		fmt.Fprintf(cmd.ErrOrStderr(), "A server is using %s, so these runs are stored in %s.\n", o.data, s.data)
+		s.server, err = openServer(config, cmd.ErrOrStderr())
+	}
 	return s, err
 }
 
-func (s *stage) newPlayer(test nemesis.Setup) (server.Player, error) {
+func (s *stage) close() {
+	if s.server != nil {
+		s.server.close()
+	}
+}
+
+func (s *stage) newPlayer(test nemesis.Setup) (*schedule.Player, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	player, err := schedule.NewPlayer(s.current, test)
-	if s.refusal = err; err != nil {
-		return nil, err
+	if s.test, s.refusal = test, err; err == nil {
+		s.players = append(s.players, player)
 	}
-	s.players = append(s.players, player)
-	return player, nil
+	return player, err
 }
 
 // play returns the run, or of a command's several runs, the one that matters most.
@@ -104,7 +131,8 @@ func (s *stage) play(ctx context.Context, script schedule.Schedule) (result perf
 			return result, err
 		}
 		next := performanceOf(script, s.players[i], run)
-		if !result.Reproduced && (next.Reproduced || len(result.Findings) == 0) {
+		next.test = s.test
+		if i == 0 || next.gravity() > result.gravity() {
 			result = next
 		}
 	}
@@ -113,8 +141,8 @@ func (s *stage) play(ctx context.Context, script schedule.Schedule) (result perf
 
 func performanceOf(script schedule.Schedule, player *schedule.Player, run nemesis.Document) performance {
 	p := performance{Document: run, outcome: shrink.OutcomeOf(script, player, run), Departures: append([]string{}, player.Departures()...)}
-	if p.Reproduced = p.outcome.Failed; player.Unplayed() > 0 && len(run.Findings) == 0 {
-		p.Departures = append(p.Departures, fmt.Sprintf("the test ended before the last %d faults", player.Unplayed()))
+	if p.Reproduced = p.outcome.Failed; player.Missed() > 0 && len(run.Findings) == 0 {
+		p.Departures = append(p.Departures, fmt.Sprintf("%s of the schedule never ran: skipped, or past the test's time limit", countFaults(player.Missed())))
 		// It says nothing of the faults that it never saw.
 		p.Verdict = "inconclusive"
 	}
@@ -139,8 +167,14 @@ func (s *stage) perform(ctx context.Context, script schedule.Schedule) ([]nemesi
 		return nil, err
 	}
 	builtIn.setup.Name, builtIn.setup.Strategy = campaign, nemesis.Jepsen
-	connection := client.New(s.server.address, "")
-	defer connection.Close()
-	outcome, err := runOptions{runSpec: spec, data: s.data}.perform(s.cmd, builtIn, connection)
+	player, err := s.newPlayer(builtIn.setup)
+	if err != nil {
+		return nil, err
+	}
+	run := builtIn.run
+	builtIn.run = func(ctx context.Context, engine target.Chooser, history io.Writer, folder string) (target.Result, error) {
+		return run(ctx, schedule.Watched{Player: player, Watcher: engine}, history, folder)
+	}
+	outcome, err := runOptions{runSpec: spec, data: s.data}.perform(s.cmd, builtIn, nil)
 	return []nemesis.Document{outcome.Document}, err
 }

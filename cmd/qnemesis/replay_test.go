@@ -46,7 +46,7 @@ func TestReplayAndShrinkSayWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ command, text, want string }{
 		{"replay", `{:ops []}`, "needs its Jepsen command"},
 		{"replay", `{:target {:target "sim" :bgu "x"} :ops []}`, `unknown field "bgu"`},
-		{"replay", `{:target {:target "sim"} :ops [{:at 1 :f :kill :value ["n9"]}]}`, "doesn't suit the test: op 1"},
+		{"replay", `{:target {:target "sim"} :ops [{:at 1 :f :kill :value ["n9"]}]}`, "doesn't suit the test: line 1: op 1"},
 		{"replay", `{:target {:target "sim"} :until 5 :ops [{:at 1 :f :kill :value :one :on {:kind "never"}}]}`, "inconclusive"},
 		{"shrink", `{:target {:target "sim"} :ops [{:at 1 :f :kill :value :one}]}`, "nothing to shrink"},
 	} {

@@ -69,6 +69,7 @@ real etcd in the lab, and needs root. The exit status is 1 if there was a findin
 	flags.DurationVar(&o.Interval, "interval", target.DefaultInterval, "the interval of Jepsen's own schedule")
 	flags.Float64Var(&o.FaultRate, "fault-rate", 0, "the faults per minute that random and jepsen-matched keep to")
 	flags.BoolVar(&o.KeepGoing, "keep-going", false, "carry on after the first finding")
+	flags.DurationVar((*time.Duration)(&o.RecoveryLimit), "recovery-limit", 0, "how long a healed cluster may fail its clients before that is a finding (default 1m)")
 	flags.StringVar((*string)(&o.Observe), "observe", "", "sim: what the agent sees: functions (the default), logs or none")
 	flags.IntVar(&o.UselessFaults, "useless-faults", 0, "sim: how many faults that do nothing to add to the catalogue")
 	flags.IntVar(&o.NoisyKinds, "noisy-kinds", 0, "sim: how many kinds of random event to add")
@@ -223,9 +224,7 @@ func (p progressChooser) Next(request nemesis.Request) (nemesis.Decision, error)
 
 func (o runOptions) print(out io.Writer, r runOutcome) error {
 	if o.json {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r)
+		return printJSON(out, r)
 	}
 	var text strings.Builder
 	line := func(label, format string, args ...any) {

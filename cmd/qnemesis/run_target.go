@@ -25,12 +25,24 @@ type runSpec struct {
 	Interval      time.Duration    `json:"interval"`
 	FaultRate     float64          `json:"fault-rate"`
 	KeepGoing     bool             `json:"keep-going"`
+	RecoveryLimit textDuration     `json:"recovery-limit,omitempty"`
 	Observe       sim.Observation  `json:"observe,omitempty"`
 	UselessFaults int              `json:"useless-faults,omitempty"`
 	NoisyKinds    int              `json:"noisy-kinds,omitempty"`
 	Nodes         int              `json:"nodes,omitempty"`
 	Agent         bool             `json:"agent,omitempty"`
 	Functions     []string         `json:"functions,omitempty"`
+}
+
+// textDuration is saved as people write it, since it ends up in schedules.
+type textDuration time.Duration
+
+func (d textDuration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+func (d *textDuration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = textDuration(parsed)
+	return err
 }
 
 // builtInTarget is a target that is ready to run, and keeps any files of its own in folder.
@@ -41,7 +53,10 @@ type builtInTarget struct {
 
 var defaultDurations = map[string]time.Duration{"sim": 10 * time.Minute, "etcd": time.Minute}
 
-func (s runSpec) builtIn() (builtInTarget, error) {
+func (s runSpec) builtIn() (ready builtInTarget, err error) {
+	if s.RecoveryLimit < 0 {
+		return ready, errors.New("--recovery-limit must be positive")
+	}
 	if _, err := nemesis.NewCampaign(s.Strategy); err != nil {
 		return builtInTarget{}, err
 	}
@@ -51,11 +66,14 @@ func (s runSpec) builtIn() (builtInTarget, error) {
 	}
 	switch s.Target {
 	case "sim":
-		return s.sim(options)
+		ready, err = s.sim(options)
 	case "etcd":
-		return s.etcd(options)
+		ready, err = s.etcd(options)
+	default:
+		err = fmt.Errorf("there is no target %q: choose sim or etcd", s.Target)
 	}
-	return builtInTarget{}, fmt.Errorf("there is no target %q: choose sim or etcd", s.Target)
+	ready.setup.RecoveryLimit = time.Duration(s.RecoveryLimit)
+	return ready, err
 }
 
 func (s runSpec) sim(options target.Options) (builtInTarget, error) {

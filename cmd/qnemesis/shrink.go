@@ -85,19 +85,16 @@ func (o shrinkOptions) shrink(cmd *cobra.Command, name string, progress io.Write
 	if plan.Replay, err = o.simulated(subject.schedule); err != nil {
 		return outcome, err
 	}
-	// Simulated replays need no server, and so can share the data with one.
-	if plan.Exact = plan.Replay != nil; !plan.Exact || !subject.found.Failed {
-		stage, err := o.open(cmd)
-		if err != nil {
-			return outcome, err
-		}
-		defer stage.server.close()
-		if subject, err = stage.examine(cmd.Context(), subject); err != nil {
-			return outcome, err
-		}
-		if !plan.Exact {
-			plan.Replay, plan.Budget = stage.narrated(subject, progress), cmp.Or(o.budget, realShrinkBudget)
-		}
+	stage, err := o.open(cmd)
+	if err != nil {
+		return outcome, err
+	}
+	defer stage.close()
+	if subject, err = stage.examine(cmd.Context(), subject); err != nil {
+		return outcome, err
+	}
+	if plan.Exact = plan.Replay != nil; !plan.Exact {
+		plan.Replay, plan.Budget = stage.narrated(subject, progress), cmp.Or(o.budget, realShrinkBudget)
 	}
 	plan.Schedule, plan.Test, plan.Found = subject.schedule, subject.test, subject.found
 	return o.search(cmd.Context(), plan, progress)
@@ -112,7 +109,8 @@ func (o shrinkOptions) simulated(script schedule.Schedule) (shrink.Replay, error
 	if err != nil || spec.Target != "sim" {
 		return nil, err
 	}
-	return shrink.OnSim(sim.Config{Bug: spec.Bug, Observe: spec.Observe, UselessFaults: spec.UselessFaults, NoisyKinds: spec.NoisyKinds}), nil
+	config := sim.Config{Bug: spec.Bug, Observe: spec.Observe, UselessFaults: spec.UselessFaults, NoisyKinds: spec.NoisyKinds}
+	return shrink.OnSim(config, time.Duration(spec.RecoveryLimit)), nil
 }
 
 // search saves each better schedule as it comes, so that an interruption loses nothing.
@@ -150,10 +148,7 @@ func (s *stage) examine(ctx context.Context, of subject) (subject, error) {
 				of.schedule.Finding, of.schedule.Signature = finding.ID, finding.Signature
 			}
 		}
-		if of.test, err = s.server.store.Setup(run.Run); err != nil {
-			return of, err
-		}
-		of.found = run.outcome
+		of.test, of.found = run.test, run.outcome
 	}
 	var err error
 	of.schedule, err = of.schedule.Checked(of.test)

@@ -19,18 +19,16 @@ func (s Schedule) Checked(test nemesis.Setup) (Schedule, error) {
 	for i := range s.Ops {
 		op := &s.Ops[i]
 		if err := op.check(test); err != nil {
-			return s, fmt.Errorf("op %d, at %s s: %w", i+1, seconds(op.At), err)
+			return s, op.blame(i, err)
 		}
-		if undo := undoNamed(test, op.F); undo != nil {
-			op.Value = undo.Value
-		}
+		op.respell(test)
 		owed = slices.DeleteFunc(owed, func(undo Op) bool { return undo.F.Name() == op.F.Name() })
 		fault := faultNamed(test, op.F)
 		if fault == nil || fault.Undo == nil {
 			continue
 		}
 		if slices.ContainsFunc(owed, func(undo Op) bool { return undo.F.Name() == fault.Undo.F.Name() }) {
-			return s, fmt.Errorf("op %d, at %s s: the test doesn't allow %v again before %v", i+1, seconds(op.At), op.F, fault.Undo.F)
+			return s, op.blame(i, fmt.Errorf("the test doesn't allow %v again before %v", op.F, fault.Undo.F))
 		}
 		owed = append(owed, Op{At: s.Until, F: fault.Undo.F, Value: fault.Undo.Value})
 	}
@@ -52,6 +50,32 @@ func (o Op) check(test nemesis.Setup) error {
 		return fmt.Errorf("the test doesn't allow %v of %v: its values are %v, on the nodes %v", o.F, o.Value, fault.Values, test.Nodes)
 	}
 	return nil
+}
+
+// respell writes an op as its test does, since people write "kill" for :kill, and n1 for "n1".
+func (o *Op) respell(test nemesis.Setup) {
+	if undo := undoNamed(test, o.F); undo != nil {
+		o.F, o.Value = undo.F, undo.Value
+	} else if fault := faultNamed(test, o.F); fault != nil {
+		o.F = fault.F
+		if i := slices.IndexFunc(fault.Values, func(spec edn.Value) bool { return spec.Name() == o.Value.Name() }); i >= 0 {
+			o.Value = fault.Values[i]
+		} else {
+			o.Value = RenameNodes(test, o.Value, func(node string) string { return node })
+		}
+	}
+}
+
+// RenameNodes returns a value with each node in it renamed, and written as a string.
+func RenameNodes(test nemesis.Setup, value edn.Value, rename func(string) string) edn.Value {
+	if len(value.Items) == 0 && slices.Contains(test.Nodes, value.Text) {
+		return edn.String(rename(value.Text))
+	}
+	value.Items = slices.Clone(value.Items)
+	for i, item := range value.Items {
+		value.Items[i] = RenameNodes(test, item, rename)
+	}
+	return value
 }
 
 func (o Op) checkEvent(test nemesis.Setup) error {

@@ -1,12 +1,13 @@
 package schedule
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -72,12 +73,21 @@ func (s Schedule) String() string {
 	return "{" + strings.Join(entries, "\n ") + "}\n"
 }
 
-// Save writes the schedule's file, and any folders that it needs.
+// Save writes the schedule's file, and any folders that it needs. A failure leaves the old file whole.
 func (s Schedule) Save(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(";; A qnemesis schedule. Times are seconds since the run began.\n"+s.String()), 0o640)
+	text := []byte(";; A qnemesis schedule. Times are seconds since the run began.\n" + s.String())
+	if old, err := os.Lstat(path); err == nil && !old.Mode().IsRegular() {
+		return os.WriteFile(path, text, 0o644)
+	}
+	draft := fmt.Sprint(path, ".", os.Getpid())
+	defer os.Remove(draft)
+	if err := os.WriteFile(draft, text, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 // Load reads a schedule's file.
@@ -93,35 +103,68 @@ func Load(path string) (Schedule, error) {
 	return s, err
 }
 
-// Parse reads the text of a schedule's file.
+// Parse reads the text of a schedule's file. An error gives its line.
 func Parse(text []byte) (s Schedule, err error) {
-	form, err := edn.Parse(text)
+	form, err := parseForm(text)
 	if err != nil {
 		return s, err
 	}
 	file := fieldsOf(form, "finding", "signature", "target", "seed", "until", "ops")
 	file.require("ops")
 	s = Schedule{Finding: file.text("finding"), Signature: file.text("signature"), Until: file.time("until")}
-	s.Target = file.of("target", edn.KindMap, "a map")
-	s.Seed, _ = strconv.ParseInt(cmp.Or(file.of("seed", edn.KindInt, "an integer").Text, "1"), 10, 64)
+	s.Target = file.of("target", "a map", edn.KindMap)
+	s.Seed, _ = strconv.ParseInt(cmp.Or(file.of("seed", "an integer", edn.KindInt).Text, "1"), 10, 64)
+	items := file.of("ops", "a vector", edn.KindVector, edn.KindList).Items
+	if file.err != nil {
+		return s, fmt.Errorf("line %d: %w", edn.Line(text, file.blamed...), file.err)
+	}
 	var last, waits time.Duration
-	for i, item := range file.of("ops", edn.KindVector, "a vector").Items {
+	for i, item := range items {
 		op, err := parseOp(item)
 		if err == nil && op.At < last {
 			err = errors.New("it is earlier than the op before it")
 		}
+		// Finding a line takes a pass over the text, so it is left until there is an error.
+		op.line = func() int { return edn.Line(text, file.position("ops")+1, i) }
 		if err != nil {
-			return s, fmt.Errorf("op %d: %w", i+1, err)
+			return s, op.blame(i, err)
 		}
 		if op.On != nil {
 			waits += Patience
 		}
 		s.Ops, last = append(s.Ops, op), op.At
 	}
-	if s.Until = cmp.Or(s.Until, last+waits+defaultTail); s.Until < last {
-		file.fail(":until is before the last op, at %s", seconds(last))
+	if file.get("until").IsZero() {
+		s.Until = last + waits + defaultTail
+	} else if s.Until < last {
+		return s, fmt.Errorf("line %d: :until is before the last op, at %s", edn.Line(text, file.position("until")), seconds(last))
 	}
-	return s, file.err
+	return s, nil
+}
+
+func parseForm(text []byte) (edn.Value, error) {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return edn.Value{}, errors.New("it is not UTF-8 text; save it as UTF-8, not as UTF-16")
+	}
+	form, err := edn.Parse(text)
+	var syntax *edn.SyntaxError
+	switch {
+	case !errors.As(err, &syntax):
+		return form, err
+	case errors.Is(err, edn.ErrTruncated) && !formStart.Match(text):
+		return form, errors.New("the file is empty")
+	}
+	return form, fmt.Errorf("line %d: %w", syntax.Line, syntax.Cause)
+}
+
+var formStart = regexp.MustCompile(`(?m)^[^;\n]*[[({"]`)
+
+// blame says which op an error is about.
+func (o Op) blame(position int, err error) error {
+	if o.line == nil {
+		return fmt.Errorf("op %d, at %s s: %w", position+1, seconds(o.At), err)
+	}
+	return fmt.Errorf("line %d: op %d: %w", o.line(), position+1, err)
 }
 
 func parseOp(form edn.Value) (Op, error) {
@@ -129,82 +172,17 @@ func parseOp(form edn.Value) (Op, error) {
 	entry.require("at")
 	op := Op{At: entry.time("at"), F: entry.get("f"), Value: entry.get("value"), Offered: entry.flag("offered?"), Heals: entry.flag("heals?")}
 	if op.Heals && !op.Offered {
-		entry.fail(":heals? is only for an op with :offered? true")
+		entry.fail("heals?", ":heals? is only for an op with :offered? true")
 	}
 	if form := entry.get("on"); !form.IsZero() {
 		on := fieldsOf(form, "kind", "node", "freeze?")
 		on.require("kind")
 		if op.On = (&Event{on.text("kind"), on.text("node"), on.flag("freeze?")}); on.err != nil {
-			entry.fail(":on: %w", on.err)
+			entry.fail("on", ":on: %w", on.err)
 		}
 	}
 	if op.On == nil || !op.On.Freeze {
 		entry.require("f")
 	}
 	return op, entry.err
-}
-
-// fields reads a map, and keeps the first thing wrong with it.
-type fields struct {
-	form edn.Value
-	err  error
-}
-
-// fieldsOf refuses other keys, since a misspelt one would change the schedule in silence.
-func fieldsOf(form edn.Value, keys ...string) *fields {
-	f := &fields{form: form}
-	if form.Kind != edn.KindMap {
-		f.fail("expected a map, not %.60s", form)
-		return f
-	}
-	for entry := range slices.Chunk(form.Items, 2) {
-		if !slices.Contains(keys, entry[0].Name()) {
-			f.fail("unknown key %.60s; the keys are :%s", entry[0], strings.Join(keys, " :"))
-		}
-	}
-	return f
-}
-
-func (f *fields) fail(format string, args ...any) {
-	if f.err == nil {
-		f.err = fmt.Errorf(format, args...)
-	}
-}
-
-func (f *fields) get(key string) edn.Value {
-	value, _ := f.form.Get(key)
-	return value
-}
-
-func (f *fields) require(key string) {
-	if f.get(key).IsZero() {
-		f.fail(":%s is missing", key)
-	}
-}
-
-func (f *fields) of(key string, kind edn.Kind, expected string) edn.Value {
-	value := f.get(key)
-	if !value.IsZero() && value.Kind != kind {
-		f.fail(":%s is %.60s; it must be %s", key, value, expected)
-		return edn.Value{}
-	}
-	return value
-}
-
-func (f *fields) text(key string) string { return f.of(key, edn.KindString, "a string").Text }
-
-func (f *fields) flag(key string) bool {
-	return f.of(key, edn.KindBool, "true or false").Text == "true"
-}
-
-func (f *fields) time(key string) time.Duration {
-	value := f.get(key)
-	if value.IsZero() {
-		return 0
-	}
-	t, err := time.ParseDuration(value.String() + "s")
-	if err != nil || strings.Trim(value.Text, "0123456789.") != "" || t > maxTime {
-		f.fail(":%s is %.60s; it must be seconds since the run began, such as 2.5", key, value)
-	}
-	return t
 }

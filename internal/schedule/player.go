@@ -55,6 +55,8 @@ type Player struct {
 	// reached holds when each op before next was proposed or passed over.
 	reached    []time.Duration
 	departures []string
+	// skipped counts the faults that the test didn't offer, or declined.
+	skipped int
 }
 
 // NewPlayer returns a player for a test, or an error if the test doesn't allow the schedule.
@@ -93,6 +95,7 @@ func (p *Player) Next(request nemesis.Request) (nemesis.Decision, error) {
 	if p.phase == proposed && request.Declined == p.proposal.Op.Decision {
 		p.depart(now, "the test declined %v", p.proposal.Op.F)
 		p.phase = free
+		p.skip(p.ops[request.Declined-1])
 	}
 	wake := now + poll
 	if p.phase == free {
@@ -144,6 +147,7 @@ func (p *Player) proposeOffer(op Op, request nemesis.Request) time.Duration {
 	p.slip += max(0, now-due)
 	if at < 0 {
 		p.depart(now, "%v %v was skipped, as the test didn't offer it", op.F, op.Value)
+		p.skip(op)
 		p.advance(now)
 		return p.propose(request)
 	}
@@ -195,6 +199,12 @@ func (p *Player) give(op nemesis.Op, offer *int, now time.Duration) {
 	p.advance(now)
 }
 
+func (p *Player) skip(op Op) {
+	if op.Harms(p.test) {
+		p.skipped++
+	}
+}
+
 func (p *Player) advance(now time.Duration) {
 	p.next, p.fired, p.reached = p.next+1, nil, append(p.reached, now)
 	p.passFreezes(now)
@@ -221,5 +231,5 @@ func (p *Player) Reached(by time.Duration) int {
 	return n
 }
 
-// Unplayed counts the faults that have not had their turn.
-func (p *Player) Unplayed() int { return Schedule{Ops: p.ops[p.next:]}.Faults(p.test) }
+// Missed counts the faults that were skipped, or have not had their turn.
+func (p *Player) Missed() int { return p.skipped + Schedule{Ops: p.ops[p.next:]}.Faults(p.test) }

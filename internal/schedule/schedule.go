@@ -37,6 +37,8 @@ type Op struct {
 	// Heals marks an offered op that heals. The catalogue tells that of the others.
 	Heals bool
 	On    *Event
+	// line finds the op in its file, if it came from one.
+	line func() int
 }
 
 // Event is what a strike waits for.

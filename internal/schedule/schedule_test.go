@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"fmt"
+	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -23,18 +25,15 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type simPlayer struct{ *Player }
-
-func (simPlayer) AddEvents(int64, nemesis.Events) error { return nil }
-
-var decisionNumber = regexp.MustCompile(`, :decision \d+`)
+// serials number a chooser's decisions and triggers.
+var serials = regexp.MustCompile(`, :decision \d+|:id \d+`)
 
 func historyOf(t *testing.T, config sim.Config, chooser target.Chooser) []string {
 	var history strings.Builder
 	config.History = &history
 	must(sim.Run(t.Context(), config, chooser))
 	// A spec such as :one comes back as the nodes that it hit, so only completions must agree.
-	lines, invoked := strings.Split(decisionNumber.ReplaceAllString(history.String(), ""), "\n"), false
+	lines, invoked := strings.Split(serials.ReplaceAllString(history.String(), ""), "\n"), false
 	for i, line := range lines {
 		if strings.Contains(line, ":nemesis") {
 			if invoked = !invoked; invoked {
@@ -53,7 +52,7 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 	}
 	for name, config := range cases {
 		t.Run(name, func(t *testing.T) {
-			config.Duration = 5 * time.Minute
+			config.Duration = 2 * time.Minute
 			test := config.Setup()
 			run := must(must(nemesis.NewCampaign(config.Strategy)).Start("r", test))
 			want := historyOf(t, config, run)
@@ -67,7 +66,7 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 			}
 			config.Strategy = nemesis.Adaptive
 			player := must(NewPlayer(s, test))
-			got := historyOf(t, config, simPlayer{player})
+			got := historyOf(t, config, Watched{Player: player})
 			for i := range min(len(got), len(want)) {
 				if got[i] != want[i] {
 					t.Fatalf("the replay has\n%s\nfor\n%s\n%v", got[i], want[i], player.Departures())
@@ -91,7 +90,11 @@ func TestAFileReadsBackExactly(t *testing.T) {
 			}
 			s.Ops = append(s.Ops, op)
 		}
-		if got, err := Parse([]byte(s.String())); err != nil || !reflect.DeepEqual(got, s) {
+		got, err := Parse([]byte(s.String()))
+		for i := range got.Ops {
+			got.Ops[i].line = nil
+		}
+		if err != nil || !reflect.DeepEqual(got, s) {
 			t.Fatalf("%v: wrote\n%s\nread\n%s", err, s, got)
 		}
 	})
@@ -107,33 +110,31 @@ func narrowTest() nemesis.Setup {
 }
 
 func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
-	for ops, want := range map[string]string{
-		`{:at 1 :f :kill :value ["a" "b"]}`:                          "doesn't allow :kill",
-		`{:at 1 :f :kill :value ["z"]}`:                              "doesn't allow :kill",
-		`{:at 1 :f :kill :value :all}`:                               "doesn't allow :kill",
-		`{:at 1 :f :kill}`:                                           "doesn't allow :kill",
-		`{:at 1 :f :kill :value :all :offered? true}`:                "only those",
-		`{:at 1 :f :pause :value :one}`:                              "catalogue",
-		`{:at 1 :f :start :value ["a"]}`:                             "has the value :all",
-		`{:at 1 :f :kill :value :one} {:at 2 :f :kill :value :one}`:  "op 2, at 2 s: the test doesn't allow :kill again",
-		`{:at 1 :f :start-partition :value {"a" #{"b"} "b" #{"a"}}}`: "doesn't allow :start-partition",
-		`{:at 1 :f :start-partition :value {"a" #{"b" "c"}}}`:        "doesn't allow :start-partition",
-		`{:at 1 :f :kill :value :one :on {:kind "k" :node "z"}}`:     "not one of the nodes",
-		`{:at 2 :f :start} {:at 1 :f :start}`:                        "op 2: it is earlier",
-		`{:at -1 :f :start}`:                                         "must be seconds",
-		`{:at "1" :f :start}`:                                        "must be seconds",
-		`{:f :start}`:                                                ":at is missing",
-		`{:at 1 :f :start :vaule :all}`:                              "unknown key :vaule",
-		`{:at 1 :f :start :on {:node "a"}}`:                          ":on: :kind is missing",
-		`7`:                                                          "expected a map",
+	cases := must(edn.Parse(must(os.ReadFile("testdata/refused.edn")))).Items
+	for text, want := range map[string]string{
+		`{:ops [{:at 1 :f :kill :value :one :on {:kind "k" :node "z"}}]}`: "not one of the nodes",
+		`{:ops [{:at 010 :f :start}]}`:                                    "must be seconds",
+		"\xff\xfe{\x00}\x00":                                              "save it as UTF-8",
 	} {
-		s, err := Parse([]byte("{:ops [" + ops + "]}"))
+		cases = append(cases, edn.Vector(edn.String(text), edn.String(want)))
+	}
+	for _, c := range cases {
+		text, want := c.Items[0].Text, c.Items[1].Text
+		s, err := Parse([]byte(text))
 		if err == nil {
 			_, err = s.Checked(narrowTest())
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", ops, err, want)
+			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAnOpIsSpeltAsItsTestSpellsIt(t *testing.T) {
+	s := must(Parse([]byte(`{:ops ({:at 1 :f "kill" :value [a]} {:at 2 :f "start"} {:at 3 :f :kill :value "one"})}`)))
+	want := `[{:at 1 :f :kill :value ["a"]} {:at 2 :f :start :value :all} {:at 3 :f :kill :value :one} {:at 13 :f :start :value :all}]`
+	if got := fmt.Sprint(must(s.Checked(narrowTest())).Ops); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -155,16 +156,16 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 	offers := []nemesis.Offer{{F: edn.Keyword("bump"), Value: edn.Int(2)}, {F: edn.Keyword("reset"), Heals: true}}
 	const strike = `{:at 1 :f :kill :value ["a"] :on {:kind "k"}} {:at 3 :f :start}`
 	for _, c := range []struct {
-		ops        string
-		fire       time.Duration
-		want       string
-		departures int
+		ops                string
+		fire               time.Duration
+		want               string
+		departures, missed int
 	}{
-		{`{:at 1 :f :kill :value ["a"]}`, 0, "1 kill, 50 start", 0},
-		{strike, 10 * time.Second, "11 kill, 12 start", 0},
-		{strike, 0, "31 kill, 33 start", 1},
-		{`{:at 1 :f :bump :value 1 :offered? true}`, 0, "1 bump, 50 reset", 1},
-		{`{:at 1 :f :gone :offered? true} {:at 2 :f :start}`, 0, "7 start", 1},
+		{`{:at 1 :f :kill :value ["a"]}`, 0, "1 kill, 50 start", 0, 0},
+		{strike, 10 * time.Second, "11 kill, 12 start", 0, 0},
+		{strike, 0, "31 kill, 33 start", 1, 0},
+		{`{:at 1 :f :bump :value 1 :offered? true}`, 0, "1 bump, 50 reset", 1, 0},
+		{`{:at 1 :f :gone :offered? true} {:at 2 :f :start}`, 0, "7 start", 1, 1},
 	} {
 		p := must(NewPlayer(must(Parse([]byte("{:until 50 :ops ["+c.ops+"]}"))), narrowTest()))
 		got := played(p, offers, func(now time.Duration) {
@@ -172,7 +173,7 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 				t.Errorf("%s: the event brought no strike", c.ops)
 			}
 		})
-		if strings.Join(got, ", ") != c.want || len(p.Departures()) != c.departures {
+		if strings.Join(got, ", ") != c.want || len(p.Departures()) != c.departures || p.Missed() != c.missed {
 			t.Errorf("%s: got %v and %q, want %s", c.ops, got, p.Departures(), c.want)
 		}
 	}

@@ -114,6 +114,9 @@ func (s *Store) setUp() error {
 	})
 }
 
+// ErrClaimed is the error of Claim when a server has the folder already.
+var ErrClaimed = errors.New("another qnemesis server is using")
+
 // Claim makes this process the store's only server, until Close or its death.
 func (s *Store) Claim() (err error) {
 	if s.claim, err = os.OpenFile(filepath.Join(s.dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
@@ -121,7 +124,7 @@ func (s *Store) Claim() (err error) {
 	}
 	err = syscall.Flock(int(s.claim.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another qnemesis server is using %s: stop it, or give this one another --data folder", s.dir)
+		return fmt.Errorf("%w %s: stop it, or give this one another --data folder", ErrClaimed, s.dir)
 	}
 	return err
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
-	"qnemesis/edn"
 	"qnemesis/internal/schedule"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
@@ -13,7 +13,7 @@ import (
 
 // OnSim replays on the simulated cluster, with no server. Each replay sets the
 // configuration's strategy, seed and duration.
-func OnSim(config sim.Config) Replay {
+func OnSim(config sim.Config, recoveryLimit time.Duration) Replay {
 	return func(ctx context.Context, s schedule.Schedule) (Outcome, error) {
 		config := config
 		config.Strategy, config.Seed, config.Duration, config.StopAtFinding = nemesis.Adaptive, s.Seed, s.Until, StopsAtFinding(s)
@@ -22,7 +22,7 @@ func OnSim(config sim.Config) Replay {
 		if err != nil {
 			return Outcome{}, err
 		}
-		setup.Strategy = nemesis.Jepsen
+		setup.Strategy, setup.RecoveryLimit = nemesis.Jepsen, recoveryLimit
 		campaign, err := nemesis.NewCampaign(setup.Strategy)
 		if err != nil {
 			return Outcome{}, err
@@ -31,7 +31,12 @@ func OnSim(config sim.Config) Replay {
 		if err != nil {
 			return Outcome{}, err
 		}
-		result, err := sim.Run(ctx, config, judged{player, judge, !config.StopAtFinding})
+		// The engine needs the history only to see an outage.
+		chooser := schedule.Watched{Player: player}
+		if !config.StopAtFinding {
+			chooser.Watcher = judge
+		}
+		result, err := sim.Run(ctx, config, chooser)
 		if err = errors.Join(err, judge.Finish(result.Verdict())); err != nil {
 			return Outcome{}, err
 		}
@@ -52,21 +57,3 @@ func OutcomeOf(s schedule.Schedule, player *schedule.Player, run nemesis.Documen
 	}
 	return Outcome{}
 }
-
-// judged plays a schedule, and shows the engine no more than it needs to name the findings.
-type judged struct {
-	*schedule.Player
-	judge        *nemesis.Run
-	needsHistory bool
-}
-
-func (j judged) AddOps(batch int64, ops []edn.Op) error {
-	if j.needsHistory {
-		if err := j.judge.AddOps(batch, ops); err != nil {
-			return err
-		}
-	}
-	return j.Player.AddOps(batch, ops)
-}
-
-func (judged) AddEvents(int64, nemesis.Events) error { return nil }

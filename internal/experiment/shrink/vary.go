@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"qnemesis/edn"
 	"qnemesis/internal/schedule"
 	"qnemesis/nemesis"
 )
@@ -141,17 +140,9 @@ func rotate(s schedule.Schedule, test nemesis.Setup) schedule.Schedule {
 		}
 		return name
 	}
-	var rename func(edn.Value) edn.Value
-	rename = func(v edn.Value) edn.Value {
-		v.Text, v.Items = next(v.Text), slices.Clone(v.Items)
-		for i, item := range v.Items {
-			v.Items[i] = rename(item)
-		}
-		return v
-	}
 	s.Ops = slices.Clone(s.Ops)
 	for i, op := range s.Ops {
-		if s.Ops[i].Value = rename(op.Value); op.On != nil {
+		if s.Ops[i].Value = schedule.RenameNodes(test, op.Value, next); op.On != nil {
 			s.Ops[i].On = &schedule.Event{Kind: op.On.Kind, Node: next(op.On.Node), Freeze: op.On.Freeze}
 		}
 	}
