@@ -157,10 +157,10 @@ func (c *cluster) put(ctx context.Context, host *lab.Host) bool {
 	return response.Trailer.Get("Grpc-Status") == "0"
 }
 
-// load writes from several clients, each pausing between writes, until stop.
-func (c *cluster) load(clients int, pause time.Duration) (puts *atomic.Int64, stop func()) {
+// load writes from several clients, each pausing between writes, until the test ends.
+func (c *cluster) load(clients int, pause time.Duration) (puts *atomic.Int64) {
 	puts = &atomic.Int64{}
-	return puts, observetest.Run(c.t, func(ctx context.Context) {
+	observetest.Run(c.t, func(ctx context.Context) {
 		var running sync.WaitGroup
 		for i := range clients {
 			running.Go(func() {
@@ -173,4 +173,5 @@ func (c *cluster) load(clients int, pause time.Duration) (puts *atomic.Int64, st
 		}
 		running.Wait()
 	})
+	return puts
 }

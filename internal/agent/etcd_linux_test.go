@@ -43,7 +43,7 @@ func BenchmarkEtcdThroughput(b *testing.B) {
 	s := newStage(b, c.ControlAddr.String(), c.names()...)
 	c.start()
 	s.begin()
-	puts, _ := c.load(clients, 0)
+	puts := c.load(clients, 0)
 	var with, without, kept []float64
 	var memory, agentCPU float64
 	measure := func() (perSecond, cpuSeconds float64) {
