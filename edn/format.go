@@ -37,7 +37,7 @@ func (f Format) Marshal(document any) ([]byte, error) {
 // Unmarshal fills in the document that into points to. The text is held to
 // this package's limits, and a Value in the document may be any form.
 func (f Format) Unmarshal(text []byte, into any) error {
-	v, err := parse(text, f, 0)
+	v, err := parse(text, f)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (v Value) MarshalEDN() ([]byte, error) { return v.appendEDN(nil, forOlympos
 
 // UnmarshalEDN reads any form.
 func (v *Value) UnmarshalEDN(text []byte) (err error) {
-	*v, err = parse(text, EDN, 0)
+	*v, err = parse(text, EDN)
 	return err
 }
 
@@ -135,6 +135,6 @@ func (v Value) MarshalJSON() ([]byte, error) { return v.appendJSON(nil), nil }
 
 // UnmarshalJSON reads any JSON value, keeping the order of an object's keys.
 func (v *Value) UnmarshalJSON(text []byte) (err error) {
-	*v, err = parse(text, JSON, 0)
+	*v, err = parse(text, JSON)
 	return err
 }

@@ -11,12 +11,11 @@ import (
 )
 
 // Parse reads text that holds exactly one form.
-func Parse(text []byte) (Value, error) { return parse(text, EDN, 0) }
+func Parse(text []byte) (Value, error) { return parse(text, EDN) }
 
-// parse reads the one form in text, as if it stood inside depth others.
-func parse(text []byte, format Format, depth int) (Value, error) {
+func parse(text []byte, format Format) (Value, error) {
 	s := newScanner(bytes.TrimPrefix(text, utf8BOM), format)
-	v, err := s.only(depth)
+	v, err := s.only(0)
 	if err != nil {
 		return Value{}, &SyntaxError{Cause: err, Line: s.line(s.pos)}
 	}

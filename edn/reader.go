@@ -34,7 +34,7 @@ func ParseOps(text []byte, format Format) ([]Op, error) {
 	ops := make([]Op, 0, len(text)/typicalOpBytes)
 	for {
 		op, err := r.Read()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return ops, nil
 		} else if err != nil {
 			return ops, err
@@ -56,7 +56,7 @@ func (r *Reader) Read() (op Op, err error) {
 		case r.s.atEnd() && r.source != nil:
 			r.s.pos, r.end = start, end
 			r.err = r.fill()
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			r.err = err
 		default:
 			r.err = r.syntaxError(err)
@@ -130,7 +130,7 @@ func (r *Reader) fill() error {
 	for kept < len(buffer) && r.source != nil {
 		n, err := r.source.Read(buffer[kept:])
 		kept += n
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			r.source = nil
 		} else if err != nil {
 			r.source = failingReader{err}

@@ -51,7 +51,7 @@ func readAll(source io.Reader, format Format) ([]Op, error) {
 	ops := []Op{}
 	for r := NewReader(source, format); ; {
 		op, err := r.Read()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return ops, nil
 		} else if err != nil {
 			return ops, err
