@@ -32,7 +32,7 @@ func against(t testing.TB, f *front, cmd *exec.Cmd) *exec.Cmd {
 func withJepsen(t testing.TB, f *front, jvmFlags []string, args ...string) *exec.Cmd {
 	t.Helper()
 	classpath := sources() + string(filepath.ListSeparator) + testneed.Jepsen(t)
-	java := testneed.Program(t, "java", "default-jre-headless")
+	java := testneed.Java(t)
 	args = slices.Concat(jvmFlags, []string{"-Djava.awt.headless=true", "-cp", classpath, "clojure.main"}, args)
 	return against(t, f, exec.CommandContext(t.Context(), java, args...))
 }

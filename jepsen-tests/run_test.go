@@ -100,7 +100,7 @@ func TestMembershipChangesAreSafe(t *testing.T) {
 	classpath := strings.Join([]string{"common/src", "common/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
 	const script = `(require 'suite.membership-test)
 		(System/exit (if (clojure.test/successful? (clojure.test/run-tests 'suite.membership-test)) 0 1))`
-	java := testneed.Program(t, "java", "default-jre-headless")
+	java := testneed.Java(t)
 	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
 	if err != nil {
 		t.Errorf("%v:\n%s", err, output)

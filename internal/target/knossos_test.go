@@ -74,7 +74,7 @@ func knossos(t *testing.T, history string) map[string][]string {
 	if err := os.WriteFile(filepath.Join(dir, "history.edn"), []byte(history), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	java := exec.CommandContext(t.Context(), "java", "-Djava.awt.headless=true", "-XX:TieredStopAtLevel=1", "-cp", testneed.Jepsen(t),
+	java := exec.CommandContext(t.Context(), testneed.Java(t), "-Djava.awt.headless=true", "-XX:TieredStopAtLevel=1", "-cp", testneed.Jepsen(t),
 		"clojure.main", testneed.Repo("internal", "target", "testdata", "knossos.clj"))
 	java.Dir = dir
 	if output, err := java.CombinedOutput(); err != nil {

@@ -47,6 +47,15 @@ func Jepsen(t testing.TB) string {
 	return classpath
 }
 
+// Java needs a JVM, and prefers JAVA_HOME's: Jepsen needs a newer one than many machines default to.
+func Java(t testing.TB) string {
+	t.Helper()
+	if home := os.Getenv("JAVA_HOME"); home != "" {
+		return filepath.Join(home, "bin", "java")
+	}
+	return Program(t, "java", "default-jre-headless")
+}
+
 // Repo returns a path below the repository's root.
 func Repo(elements ...string) string {
 	_, thisFile, _, _ := runtime.Caller(0)
