@@ -32,6 +32,8 @@ type Document struct {
 	FaultsPerMinute float64 `edn:"faults-per-minute" json:"faults-per-minute"`
 	Strikes         int64   `edn:"strikes" json:"strikes"`
 	Steps           int     `edn:"steps" json:"steps"`
+	// LateSteps counts the steps that were scored before all their events had come.
+	LateSteps int64 `edn:"late-steps" json:"late-steps"`
 	// States counts the states of this run's windows, and NewStates those that its campaign hadn't seen.
 	States            int          `edn:"states" json:"states"`
 	NewStates         int          `edn:"new-states" json:"new-states"`
@@ -124,7 +126,7 @@ func (r *Run) Document() Document {
 		Run: s.ID, Name: s.Setup.Name, Strategy: r.strategy(), Seed: s.Setup.Seed, Nodes: s.Setup.Nodes,
 		Finished: s.Finished, Valid: s.Verdict.Valid, Store: cmp.Or(s.Verdict.Store, s.Setup.Store), Duration: s.Now,
 		Ops:    s.ByType.Invoke + s.ByType.OK + s.ByType.Fail + s.ByType.Info,
-		ByType: s.ByType, NemesisOps: s.NemesisOps, Faults: s.Faults, Strikes: s.Strikes, Steps: s.Steps,
+		ByType: s.ByType, NemesisOps: s.NemesisOps, Faults: s.Faults, Strikes: s.Strikes, Steps: s.Steps, LateSteps: s.Feedback.Late,
 		States: len(s.Coverage.States), NewStates: s.Coverage.NewStates, Epsilon: r.campaign.s.States.Epsilon(),
 		Events: s.Events, EventKinds: s.Coverage.Kinds.Len(), CrossNodePairs: s.Coverage.crossPairs(),
 		MatchedReceives: counts.Matched, UnmatchedReceives: counts.Unmatched, LateEvents: counts.Late,

@@ -45,6 +45,7 @@ func (r *Run) AddEvents(batch int64, events Events) error {
 		return nil
 	}
 	for _, event := range events.Events {
+		r.s.Feedback.missing(event.Time)
 		kind := r.campaign.s.Kinds.Intern(event.Kind)
 		r.s.Coverage.Kinds.Add(kind)
 		r.campaign.s.NodeKinds.Add(kind)

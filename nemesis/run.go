@@ -60,6 +60,7 @@ type runState struct {
 	Episode   episode
 	Decisions int64
 	Triggers  armedTriggers
+	Feedback  feedback
 
 	Crashes  crashLog
 	Findings []Finding

@@ -147,6 +147,7 @@ func (r *Run) startStep(offers []Offer) {
 		view = situation{Choices: r.considered(all)}
 	}
 	if r.s.Step.Phase == observing {
+		r.checkFeedback()
 		r.recordStep(reward)
 	}
 	r.s.StepSummary.Reset()

@@ -204,6 +204,25 @@ func TestASilentNodeDelaysOneStepByABoundedTime(t *testing.T) {
 	}
 }
 
+func TestStepsScoredWithoutTheirEventsAreCounted(t *testing.T) {
+	x := startTest(t, Paper, combinedSetup(1))
+	step := func(lag time.Duration, want int64) {
+		t.Helper()
+		for recorded := len(x.steps); len(x.steps) == recorded; x.turn() {
+			x.must(x.run.AddEvents(Unnumbered, Events{Node: "n2", Through: max(0, x.now-lag)}))
+		}
+		if got := x.run.Document().LateSteps; got != want {
+			t.Fatalf("with events %v behind, %d steps are late, want %d", lag, got, want)
+		}
+	}
+	step(patience/2, 0)
+	step(2*patience, 1)
+	step(0, 1)
+	stragglers := slices.Repeat([]Event{{Time: x.steps[len(x.steps)-1].Completed, Kind: "vote"}}, 2)
+	x.must(x.run.AddEvents(Unnumbered, Events{Node: "n2", Events: stragglers}))
+	step(0, 2)
+}
+
 func TestPaperKeepsThePublishedBeat(t *testing.T) {
 	x := startTest(t, Paper, combinedSetup(3))
 	x.runFor(2 * time.Minute)
