@@ -1,7 +1,8 @@
 (ns qnemesis.wire
   "Writes what the server is sent. It is always plain EDN of bounded size,
   whatever a test puts in its ops and however it has set Clojure's printer."
-  (:require [clojure.string :as str]))
+  (:require [clojure.string :as str])
+  (:import (java.util HashMap)))
 
 (set! *warn-on-reflection* true)
 
@@ -50,14 +51,15 @@
   "Returns a function, for one thread, that appends an op to a StringBuilder.
   Clients' values and the text of errors stay behind: the server uses neither."
   []
-  (let [field      (comp edn plain)
-        keyword-of (memoize field)
-        text       (fn ^String [x]
-                     (cond (keyword? x) (keyword-of x)
-                           (int? x)     (str x)
-                           :else        (field x)))
-        put        (fn [^StringBuilder out ^String label x]
-                     (-> out (.append label) (.append ^String (text x))))]
+  (let [keywords (HashMap.)
+        text     (fn [x] (edn (plain x)))
+        ;; This runs five times for every op, on the cores that Jepsen is using.
+        put      (fn [^StringBuilder out ^String label x]
+                   (.append out label)
+                   (cond (int? x)     (.append out (long x))
+                         (keyword? x) (.append out ^String (or (.get keywords x)
+                                                               (doto (text x) (->> (.put keywords x)))))
+                         :else        (.append out ^String (text x))))]
     (fn [^StringBuilder out index op]
       (put out "{:index " index)
       (put out " :time " (long (:time op)))

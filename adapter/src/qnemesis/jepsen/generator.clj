@@ -42,6 +42,7 @@
    :player  (some-> player volatile!)
    :chooser (volatile! chooser)
    :clock   (volatile! pace/start)
+   :lull    (volatile! nil)
    :ended?  (volatile! false)})
 
 (defn- current [seat]
@@ -75,19 +76,33 @@
                 (vreset! player player')
                 chooser'))))
 
+(deftype Lull [chooser decision ^long until])
+
+(defn- lull?
+  "Whether there was nothing to run a moment ago, and nothing has changed. Jepsen
+  asks after every client op, which is too often to think afresh."
+  [session decision now]
+  (when-let [^Lull lull @(:lull session)]
+    (and (< (long now) (.until lull))
+         (identical? decision (.decision lull))
+         (identical? @(:chooser session) (.chooser lull)))))
+
 (deftype Chosen [session]
   gen/Generator
   (op [this test ctx]
     ;; A nap that is always just ahead never runs. Unlike :pending it lets a time
     ;; limit expire, and keeps the interpreter from sleeping until a slow client's op.
-    (let [idle (nap ctx glance-nanos)]
-      (if (identical? :pending idle)
-        [:pending this]
-        (let [chooser (propose! session (world test ctx))]
-          (if-let [op (:op (:proposal chooser))]
-            [(gen/fill-in-op op ctx) this]
-            (when-not (chooser/done? chooser)
-              [idle this]))))))
+    (let [idle     (nap ctx glance-nanos)
+          decision (some-> (:link session) link/decision)]
+      (cond (identical? :pending idle)           [:pending this]
+            (lull? session decision (:time ctx)) [idle this]
+            :else
+            (let [chooser (propose! session (world test ctx))]
+              (if-let [op (:op (:proposal chooser))]
+                [(gen/fill-in-op op ctx) this]
+                (when-not (chooser/done? chooser)
+                  (vreset! (:lull session) (Lull. chooser decision (:time idle)))
+                  [idle this]))))))
   ;; The Observer reports events instead, since `mix` and others swallow them.
   (update [this _ _ _] this))
 
