@@ -13,6 +13,19 @@ import (
 // Parse reads text that holds exactly one form.
 func Parse(text []byte) (Value, error) { return parse(text, EDN) }
 
+// Cut returns the text of the first form, and what follows it. It builds
+// nothing, so the form may be of any size.
+func Cut(text []byte) (form, rest []byte, err error) {
+	s := newScanner(text, EDN)
+	if _, err = s.peek(0); err == nil {
+		start := s.pos
+		if err = s.skip(0); err == nil {
+			return text[start:s.pos], text[s.pos:], nil
+		}
+	}
+	return nil, text, &SyntaxError{Cause: err, Line: s.line(s.pos)}
+}
+
 func parse(text []byte, format Format) (Value, error) {
 	s := newScanner(bytes.TrimPrefix(text, utf8BOM), format)
 	v, err := s.only(0)

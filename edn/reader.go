@@ -102,6 +102,10 @@ func (r *Reader) scanOp(op *Op) error {
 	start := s.pos
 	err := s.op(op)
 	if err != nil && s.atEnd() {
+		if r.source == nil && r.swallowsAnOp(start) {
+			s.pos = start
+			return errors.New("op that is never closed")
+		}
 		// A token that was cut short is not a bad token.
 		return ErrTruncated
 	}
@@ -110,6 +114,28 @@ func (r *Reader) scanOp(op *Op) error {
 		return errors.New("op that is not valid JSON")
 	}
 	return err
+}
+
+// swallowsAnOp reports whether the unfinished op at start runs over a line that
+// begins a whole op, no further indented. Then the input wasn't just cut off.
+func (r *Reader) swallowsAnOp(start int) bool {
+	// Each try may read to the end of the input.
+	const maxTries = 3
+	data, tries := r.s.data, 0
+	column := max(1, start-bytes.LastIndexByte(data[:start], '\n')-1)
+	_, later, _ := bytes.Cut(data[start:], []byte{'\n'})
+	for ; len(later) > 0 && tries < maxTries; _, later, _ = bytes.Cut(later, []byte{'\n'}) {
+		text := bytes.TrimLeft(later, " \t")
+		if len(text) == 0 || len(later)-len(text) > column || text[0] != '{' && text[0] != '#' {
+			continue
+		}
+		tries++
+		inner := opScanner{scanner: scanner{data: text, classes: r.s.classes, pos: bytes.IndexByte(text, '{')}}
+		if inner.pos >= 0 && inner.op(new(Op)) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // fill drops what has been read, and at least doubles what hasn't.

@@ -106,6 +106,10 @@ func TestOpFields(t *testing.T) {
 		{EDN, `{:type :ok :value [1)}`, `unexpected ) on line 1`},
 		{EDN, `{:type :inv`, `unexpected end of input on line 1`},
 		{EDN, `[{:type :ok}`, `unexpected end of input on line 1, after 1 whole op`},
+		{EDN, "{:type :ok}\n{:type :ok :value [1\n{:type :ok}\n{:type :ok}\n", `op that is never closed on line 2, after 1 whole op`},
+		{EDN, "[#a.Op{:type :ok :value \"x}\n #a.Op{:type :ok}]", `op that is never closed on line 1`},
+		{JSON, "[\n  {\"type\":\"ok\",\"value\":[\n  {\"type\":\"ok\"}", `op that is never closed on line 2`},
+		{EDN, "{:type :ok\n :value\n  [{:type :ok}\n   {:type :ok}", `unexpected end of input on line 4`},
 		{EDN, `hello`, `expected an op, found "hello" on line 1`},
 		{JSON, `{"type" "ok"}`, `op that is not valid JSON on line 1`},
 	} {
@@ -116,6 +120,20 @@ func TestOpFields(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s\n got %s\nwant %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestCut(t *testing.T) {
+	for text, want := range map[string]string{
+		` ; a note` + "\n" + `#a.B{:c "}"} :d`: `#a.B{:c "}"}| :d|<nil>`,
+		`nil`:                                  `nil||<nil>`,
+		`[1 2`:                                 `|[1 2|unexpected end of input on line 1`,
+		`}`:                                    `|}|unexpected } on line 1`,
+	} {
+		form, rest, err := Cut([]byte(text))
+		if got := fmt.Sprintf("%s|%s|%v", form, rest, err); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }

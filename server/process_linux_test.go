@@ -24,6 +24,7 @@ import (
 	"qnemesis/internal/api"
 	"qnemesis/internal/client"
 	"qnemesis/internal/store"
+	"qnemesis/internal/testneed"
 )
 
 var kills = flag.Int("kills", 20, "how many times to kill the server under load")
@@ -33,10 +34,7 @@ type binary string
 
 func TestRealBinary(t *testing.T) {
 	t.Setenv(api.TokenVariable, "")
-	b := binary(filepath.Join(t.TempDir(), "qnemesis"))
-	if output, err := exec.Command("go", "build", "-o", string(b), "qnemesis/cmd/qnemesis").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	b := binary(testneed.Qnemesis(t))
 	t.Run("killed", b.testKilled)
 	t.Run("disk full", b.testDiskFull)
 	t.Run("terminated", b.testTerminated)
@@ -51,7 +49,7 @@ type process struct {
 
 var listening = regexp.MustCompile(`listening on (http://[0-9.:]+)`)
 
-func (b binary) serve(t *testing.T, data string, flags ...string) *process {
+func (b binary) serve(t testing.TB, data string, flags ...string) *process {
 	t.Helper()
 	p := &process{log: make(chan string, 1)}
 	p.Cmd = exec.CommandContext(t.Context(), string(b), append([]string{"serve", "--listen", "127.0.0.1:0", "--data", data}, flags...)...)
