@@ -61,7 +61,7 @@ require (
 	golang.org/x/image v0.39.0 // indirect
 	golang.org/x/net v0.65.0 // indirect
 	golang.org/x/term v0.49.0
-	golang.org/x/text v0.45.0 // indirect
+	golang.org/x/text v0.45.0
 	google.golang.org/protobuf v1.36.12
 	modernc.org/libc v1.80.1 // indirect
 	modernc.org/mathutil v1.7.1 // indirect

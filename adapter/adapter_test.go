@@ -1,4 +1,5 @@
-// Package adapter_test runs the Clojure adapter's tests against the real server.
+// These tests run the Clojure adapter's tests against the real server.
+
 package adapter_test
 
 import (

@@ -160,10 +160,11 @@ func runAgent(cmd *cobra.Command, launch agent.Launch) error {
 func agentStopCommand() *cobra.Command {
 	var pidFile string
 	cmd := &cobra.Command{
-		Use:   "stop --pid-file FILE",
-		Short: "Stop an agent, if it is running, and wait until it has sent its last events",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return agent.Stop(cmd.Context(), pidFile) },
+		Use:     "stop --pid-file FILE",
+		Short:   "Stop an agent, if it is running, and wait until it has sent its last events",
+		Example: "  qnemesis agent stop --pid-file /run/qnemesis-agent.pid",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return agent.Stop(cmd.Context(), pidFile) },
 	}
 	cmd.Flags().StringVar(&pidFile, "pid-file", "", "the agent's --pid-file")
 	_ = cmd.MarkFlagRequired("pid-file")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,15 +23,28 @@ const (
 	exitBadInput exitStatus = 2
 )
 
+// version is the one that Go stamped from the checkout: its tag or commit, and whether it had changes.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "qnemesis",
-		Short:         "An adaptive nemesis for Jepsen",
+		Use:   "qnemesis",
+		Short: "An adaptive nemesis for Jepsen",
+		Example: `  qnemesis demo     # find a bug in a simulated cluster
+  qnemesis serve    # choose the faults of a Jepsen test`,
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		adapterCommand(),
 		agentCommand(),
+		analyzeCommand(),
 		compareCommand(),
 		demoCommand(),
 		labCommand(),
