@@ -101,6 +101,12 @@ func (x *test) carryOut(op Op) {
 func (x *test) turn() Decision {
 	x.Helper()
 	decision := x.next()
+	x.follow(decision)
+	return decision
+}
+
+func (x *test) follow(decision Decision) {
+	x.Helper()
 	switch {
 	case decision.Op != nil:
 		x.carryOut(*decision.Op)
@@ -112,7 +118,6 @@ func (x *test) turn() Decision {
 			x.client(edn.OK)
 		}
 	}
-	return decision
 }
 
 func (x *test) runFor(d time.Duration) {

@@ -1,0 +1,45 @@
+package nemesis
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+// BenchmarkDecision times each request for a decision, in a campaign that has met its
+// states by running. A fault is followed by 500 events, of 12 kinds out of 150, and
+// the request that ends its step takes them through the timeline, the index and the learner.
+func BenchmarkDecision(b *testing.B) {
+	random, x := rand.New(rand.NewPCG(1, 2)), startTest(b, Adaptive, combinedSetup(1))
+	eventsAfter := func(events int) func(Op) []string {
+		return func(Op) (kinds []string) {
+			for range 12 {
+				kinds = append(kinds, fmt.Sprint("kind-", random.IntN(150)))
+			}
+			for len(kinds) < events {
+				kinds = append(kinds, kinds[random.IntN(12)])
+			}
+			return kinds
+		}
+	}
+	for _, states := range []int{10_000, 100_000} {
+		for x.events = eventsAfter(12); x.campaign.s.States.Len() < states; x.ops, x.steps = nil, nil {
+			x.turn()
+		}
+		x.events = eventsAfter(500)
+		b.Run(fmt.Sprint(states, " states"), func(b *testing.B) {
+			var took []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				decision := x.next()
+				took = append(took, time.Since(began))
+				x.follow(decision)
+			}
+			slices.Sort(took)
+			b.ReportMetric(float64(took[len(took)/2].Microseconds()), "p50-µs")
+			b.ReportMetric(float64(took[len(took)*99/100].Microseconds()), "p99-µs")
+		})
+	}
+}

@@ -1,0 +1,131 @@
+package server_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/internal/api"
+	"qnemesis/internal/client"
+	"qnemesis/internal/target"
+	"qnemesis/internal/target/sim"
+	"qnemesis/internal/testneed"
+	"qnemesis/nemesis"
+)
+
+var hours = flag.Int("hours", 1, "how many simulated hours BenchmarkMemory runs for")
+
+// BenchmarkMemory runs the simulated cluster against the real binary, and reads
+// the server's resident memory every simulated hour. The baseline is the same
+// process before the run.
+func BenchmarkMemory(b *testing.B) {
+	b.Setenv(api.TokenVariable, "")
+	program := binary(testneed.Qnemesis(b))
+	for b.Loop() {
+		p := program.serve(b, b.TempDir())
+		b.ReportMetric(p.megabytes("VmRSS"), "idle-MB")
+		config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: time.Duration(*hours) * time.Hour}}
+		run := must(client.New(p.address, "").Start(b.Context(), config.Setup()))
+		chooser := &gatherer{Chooser: target.Remote(b.Context(), run), b: b, url: p.address + "/v1/runs/" + run.ID, hourly: func() {
+			doc := must(run.Document(b.Context()))
+			// A benchmark's own log is cut after ten lines.
+			fmt.Printf("%4.0f h %5.0f MB %7d states %9d ops %9d events\n", doc.Duration.Hours(), p.megabytes("VmRSS"), doc.States, doc.Ops, doc.Events)
+		}}
+		result := must(sim.Run(b.Context(), config, chooser))
+		check(chooser.flush())
+		chooser.hourly()
+		must(run.Finish(b.Context(), result.Verdict()))
+		b.ReportMetric(p.megabytes("VmHWM"), "peak-MB")
+		must(p.end(syscall.SIGTERM))
+	}
+}
+
+func (p *process) megabytes(field string) float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
+	kibibytes := regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]
+	return must(strconv.ParseFloat(string(kibibytes), 64)) * 1024 / 1e6
+}
+
+// gatherer calls the server once in two simulated seconds, with all the ops
+// and events since. Left alone, the cluster would make six times the requests.
+type gatherer struct {
+	target.Chooser
+	b      *testing.B
+	url    string
+	hourly func()
+
+	ops      []edn.Op
+	nodes    []nodeEvents
+	due      time.Duration
+	hour     time.Duration
+	triggers []nemesis.Trigger
+}
+
+type nodeEvents struct {
+	node    string
+	through time.Duration
+	text    []byte
+}
+
+func (g *gatherer) AddOps(_ int64, ops []edn.Op) error {
+	g.ops = append(g.ops, ops...)
+	return nil
+}
+
+func (g *gatherer) AddEvents(_ int64, batch nemesis.Events) error {
+	i := 0
+	for i < len(g.nodes) && g.nodes[i].node != batch.Node {
+		i++
+	}
+	if i == len(g.nodes) {
+		g.nodes = append(g.nodes, nodeEvents{node: batch.Node})
+	}
+	held := &g.nodes[i]
+	held.through = batch.Through
+	for _, e := range batch.Events {
+		held.text = strconv.AppendQuote(append(appendInt(held.text, "{:time ", int(e.Time)), " :kind "...), e.Kind)
+		if e.Send != 0 {
+			held.text = appendInt(held.text, " :send ", int(e.Send))
+		}
+		if e.Recv != 0 {
+			held.text = appendInt(held.text, " :recv ", int(e.Recv))
+		}
+		held.text = append(held.text, '}')
+	}
+	return nil
+}
+
+func (g *gatherer) flush() error {
+	for i, held := range g.nodes {
+		post(g.b, g.url+"/events", fmt.Appendf(nil, "{:node %q :through %d :events [%s]}", held.node, held.through, held.text))
+		g.nodes[i].text = held.text[:0]
+	}
+	err := g.Chooser.AddOps(nemesis.Unnumbered, g.ops)
+	g.ops = g.ops[:0]
+	return err
+}
+
+func (g *gatherer) Next(request nemesis.Request) (nemesis.Decision, error) {
+	if request.Time < g.due {
+		return nemesis.Decision{WaitUntil: g.due, Triggers: g.triggers}, nil
+	}
+	if hour := request.Time.Truncate(time.Hour); hour > g.hour {
+		g.hour = hour
+		g.hourly()
+	}
+	check(g.flush())
+	decision, err := g.Chooser.Next(request)
+	g.due, g.triggers = request.Time+2*time.Second, decision.Triggers
+	return decision, err
+}
+
+func (g *gatherer) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
+	g.due = 0
+	return g.Chooser.Fire(firing)
+}
