@@ -63,8 +63,9 @@ func demoCommand() *cobra.Command {
 faults that led to a bug. Then compare adaptive with random on all of the store's
 bugs, with as many seeds as fit in the time limit. Last, shrink the first bug's faults
 to a short reproducer. Needs no root, JVM or network.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return d.execute(cmd) },
+		Example: "  qnemesis demo --bug ack-before-sync",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return d.execute(cmd) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&d.bug, "bug", demoBug, "the bug to find first; run --help lists them")

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"qnemesis/internal/testneed"
+)
+
+func executeRoot(t *testing.T, args ...string) (string, error) {
+	var out strings.Builder
+	root := rootCommand()
+	root.SetOut(&out)
+	root.SetArgs(args)
+	err := root.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	for commands := []*cobra.Command{rootCommand()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+		if cmd := commands[0]; !cmd.Hidden && !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%q has no example of its use", cmd.CommandPath())
+		}
+	}
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	for args, want := range map[string]string{"--version": "qnemesis version ", "completion bash": "__start_qnemesis", "__complete ana": "analyze\t"} {
+		if out, err := executeRoot(t, strings.Fields(args)...); err != nil || !strings.Contains(out, want) {
+			t.Errorf("%s printed %.80q (%v), want %q", args, out, err, want)
+		}
+	}
+}
+
+func TestAdapterIsWrittenOutAndReplacesNothingUnasked(t *testing.T) {
+	folder := t.TempDir()
+	project, source := filepath.Join(folder, "project.clj"), filepath.Join("src", "qnemesis", "jepsen", "generator.clj")
+	if err := os.WriteFile(project, []byte("mine"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	_, err := executeRoot(t, "adapter", folder)
+	if entries, _ := os.ReadDir(folder); err == nil || !strings.Contains(err.Error(), "project.clj exists") || len(entries) != 1 {
+		t.Fatalf("into a project: %v, leaving %v", err, entries)
+	}
+	for _, args := range [][]string{{"adapter", folder, "--force"}, {"adapter", folder}} {
+		if out, err := executeRoot(t, args...); err != nil || !strings.Contains(out, filepath.Join(folder, "src")) {
+			t.Fatalf("%q printed %q (%v)", args, out, err)
+		}
+	}
+	for _, name := range []string{"project.clj", "deps.edn", source} {
+		got, _ := os.ReadFile(filepath.Join(folder, name))
+		if want, err := os.ReadFile(testneed.Repo("adapter", name)); err != nil || string(got) != string(want) {
+			t.Errorf("%s differs from the repository's (%v)", name, err)
+		}
+	}
+}
