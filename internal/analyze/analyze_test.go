@@ -72,7 +72,7 @@ func TestOtherPeoplesHistories(t *testing.T) {
 func TestRealStoreFolders(t *testing.T) {
 	for name, want := range map[string]string{"faults": "pass", "no-faults": "pass", "stale-reads": "fail"} {
 		r := must(Analyze(t.Context(), Options{Path: testneed.SharedData(t, "etcd/"+name), Run: "r"}))
-		if string(r.Verdict) != want || len(r.Analysis.Logs) != 3 || r.Events == 0 || (len(r.Findings) == 1) != (want == "fail") {
+		if r.Verdict != want || len(r.Analysis.Logs) != 3 || r.Events == 0 || (len(r.Findings) == 1) != (want == "fail") {
 			t.Errorf("%s: %s, with %d lines of %q, and the findings %+v", name, r.Verdict, r.Events, r.Analysis.Logs, r.Findings)
 		}
 	}

@@ -75,7 +75,7 @@ func (h history) eachOp(ctx context.Context, visit func(edn.Op) error) (reading,
 
 func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (read reading, err error) {
 	start, err := text.Peek(bufferBytes)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return read, err
 	}
 	if read.format, err = formatOf(start); err != nil {
@@ -92,7 +92,7 @@ func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (rea
 		case errors.Is(err, edn.ErrTruncated):
 			read.cutOff = err
 			return read, nil
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			if text.packed != nil && text.packed.cutOff {
 				read.cutOff = fmt.Errorf("unexpected end of the gzip file, after %d whole ops", ops)
 			}

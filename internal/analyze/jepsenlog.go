@@ -125,7 +125,7 @@ func readLogHeader(path string) (h logHeader, err error) {
 			_, _, err = h.opText(line)
 		}
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return h, fmt.Errorf("%s: %w", path, err)
 	}
 	return h, nil

@@ -29,7 +29,7 @@ type lineReader struct {
 func (r *lineReader) read() (edn.Op, error) {
 	for {
 		line, ended, err := r.text.readLine(edn.MaxOpBytes)
-		if err == io.EOF && r.isLog && !r.header.isJepsens {
+		if errors.Is(err, io.EOF) && r.isLog && !r.header.isJepsens {
 			return edn.Op{}, errors.New("expected a history on line 1, as EDN, JSON, history.txt or jepsen.log")
 		} else if err != nil {
 			return edn.Op{}, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -124,7 +125,7 @@ func (l *nodeLog) scan(ctx context.Context) (lines int, err error) {
 	}
 	for ctx.Err() == nil {
 		line, _, err := text.readLine(maxLogLine)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return 0, err
@@ -151,7 +152,7 @@ func (l *nodeLog) advance() error {
 		line, _, err := l.text.readLine(maxLogLine)
 		if l.ended = err != nil; l.ended {
 			l.closeCrash(0)
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err

@@ -74,7 +74,7 @@ func (t *textFile) readLine(limit int) (line []byte, ended bool, err error) {
 		line, err = t.ReadSlice('\n')
 		t.held = append(t.held, line[:min(len(line), limit-len(t.held))]...)
 	}
-	if ended = err == nil; !ended && (err != io.EOF || len(t.held) == 0) {
+	if ended = err == nil; !ended && (!errors.Is(err, io.EOF) || len(t.held) == 0) {
 		return nil, false, err
 	}
 	t.line++
