@@ -18,8 +18,6 @@ const (
 	poll          = 100 * time.Millisecond
 	// lookahead arms a trigger along with the op before it, as its event may come while that op runs.
 	lookahead = time.Second
-	// hold is the longest that a node stays frozen for its strike.
-	hold = 3 * time.Second
 )
 
 type phase uint8
@@ -44,6 +42,9 @@ type Player struct {
 
 	phase    phase
 	proposal nemesis.Decision
+	// invoked is when the running op began, and took is how long each :f last took.
+	invoked time.Duration
+	took    map[string]time.Duration
 	// fired is the event that the next op was waiting for.
 	fired *nemesis.Firing
 	armed []nemesis.Trigger
@@ -65,7 +66,7 @@ func NewPlayer(s Schedule, test nemesis.Setup) (*Player, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Player{test: test, until: s.Until, ops: s.Ops}
+	p := &Player{test: test, until: s.Until, ops: s.Ops, took: map[string]time.Duration{}}
 	for i, op := range s.Ops {
 		if op.onlyFreezes() && test.Triggers {
 			p.freezes = append(p.freezes, i)
@@ -81,9 +82,9 @@ func (p *Player) AddOps(_ int64, ops []edn.Op) error {
 		switch op := &ops[i]; {
 		case op.Process != edn.Nemesis:
 		case p.phase == running:
-			p.phase = free
+			p.phase, p.took[p.proposal.Op.F.Name()] = free, op.Time-p.invoked
 		case p.phase == proposed && op.Decision == p.proposal.Op.Decision:
-			p.phase = running
+			p.phase, p.invoked = running, op.Time
 		}
 	}
 	return nil

@@ -178,3 +178,19 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
+	test := nemesis.Setup{Nodes: []string{"a", "b", "c"}, Faults: target.Faults(), Triggers: true}
+	for op, want := range map[string]nemesis.Strike{
+		`:f :kill :value ["a"]`:           {Decision: 1, Kills: true, Hold: maxHold},
+		`:f :pause :value :all`:           {Decision: 1, Pauses: true, Hold: maxHold},
+		`:f :kill :value ["b"]`:           {Decision: 1, Hold: minHold},
+		`:f :start-partition :value :one`: {Decision: 1, Hold: minHold},
+	} {
+		p := must(NewPlayer(must(Parse([]byte(`{:ops [{:at 0 :on {:kind "k" :freeze? true} `+op+`}]}`))), test))
+		armed := must(p.Next(nemesis.Request{})).Triggers[0]
+		if got := must(p.Fire(nemesis.Firing{Trigger: armed.ID, Node: "a", Frozen: true})); got != want {
+			t.Errorf("%s: got %+v, want %+v", op, got, want)
+		}
+	}
+}

@@ -7,8 +7,13 @@ import (
 	"qnemesis/nemesis"
 )
 
-// A trigger's id is its op's position, plus one, in the low bits.
-const positionBits = 32
+const (
+	// A trigger's id is its op's position, plus one, in the low bits.
+	positionBits = 32
+	// These bound how long a node stays frozen for its strike, as in the engine.
+	minHold = 500 * time.Millisecond
+	maxHold = 3 * time.Second
+)
 
 func (p *Player) awaitsEvent() bool {
 	return p.test.Triggers && p.next < len(p.ops) && p.ops[p.next].On != nil && p.fired == nil
@@ -70,13 +75,21 @@ func (p *Player) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
 	default:
 		p.slip += firing.Time - p.due(position)
 		p.fired = &firing
-		return nemesis.Strike{Decision: int64(position + 1), Hold: hold, Pauses: p.pauses(p.ops[position], firing.Node)}, nil
+		return p.strike(position, firing.Node), nil
 	}
 	return nemesis.Strike{}, nil
 }
 
-func (p *Player) pauses(op Op, node string) bool {
-	fault := faultNamed(p.test, op.F)
+// strike tells the agent what is to become of the node that it froze. One that
+// runs on afterwards is held only for about as long as the op takes.
+func (p *Player) strike(position int, node string) nemesis.Strike {
+	op, strike := p.ops[position], nemesis.Strike{Decision: int64(position + 1), Hold: maxHold}
 	named, _ := namesIn(p.test.Nodes, op.Value)
-	return fault != nil && effectOf(fault) == nemesis.Pause && (op.Value.Name() == "all" || slices.Contains(named, node))
+	if fault := faultNamed(p.test, op.F); fault != nil && (op.Value.Name() == "all" || slices.Contains(named, node)) {
+		strike.Pauses, strike.Kills = effectOf(fault) == nemesis.Pause, effectOf(fault) == nemesis.Kill
+	}
+	if !strike.Pauses && !strike.Kills {
+		strike.Hold = min(maxHold, minHold+2*p.took[op.F.Name()])
+	}
+	return strike
 }
