@@ -19,7 +19,7 @@ func failing[T any](t *testing.T, data, command string, args ...string) T {
 
 func TestAFindingReplaysExactlyAndShrinksToARegressionTest(t *testing.T) {
 	data := t.TempDir()
-	want := failing[runOutcome](t, data, "run", "--bug", "compact-before-snapshot", "--duration", "1h").Findings[0]
+	want := failing[runOutcome](t, data, "run", "--bug", "ack-before-sync").Findings[0]
 	again := failing[performance](t, data, "replay", want.ID)
 	if got := again.Findings[0]; !again.Reproduced || got.Time != want.Time || got.Signature != want.Signature || len(again.Departures) > 0 {
 		t.Fatalf("the replay found %+v, want %+v; %v", got, want, again.Departures)

@@ -54,7 +54,9 @@ type Player struct {
 	owed int
 
 	// reached holds when each op before next was proposed or passed over.
-	reached    []time.Duration
+	reached []time.Duration
+	// played holds the ops that ran, as they ran.
+	played     []Op
 	departures []string
 	// skipped counts the faults that the test didn't offer, or declined.
 	skipped int
@@ -135,7 +137,10 @@ func (p *Player) propose(request nemesis.Request) time.Duration {
 	if fault := faultNamed(p.test, op.F); fault != nil && len(fault.Values) == 0 {
 		value = nil
 	}
-	p.give(nemesis.Op{F: op.F, Value: value, Trigger: p.fired}, nil, now)
+	if op.At, op.On = now, nil; p.fired != nil {
+		op.At, op.On = min(now, p.fired.Time), &Event{p.fired.Kind, p.fired.Node, p.fired.Frozen}
+	}
+	p.give(op, nemesis.Op{F: op.F, Value: value, Trigger: p.fired}, nil, now)
 	return now
 }
 
@@ -191,10 +196,16 @@ func (p *Player) giveOffer(request nemesis.Request, at int) {
 	if p.owed++; offer.Heals {
 		p.owed = max(0, p.owed-2)
 	}
-	p.give(nemesis.Op{F: offer.F, Value: &offer.Value}, &at, request.Time)
+	played := Op{At: request.Time, F: offer.F, Value: offer.Value, Offered: true, Heals: offer.Heals}
+	p.give(played, nemesis.Op{F: offer.F, Value: &offer.Value}, &at, request.Time)
 }
 
-func (p *Player) give(op nemesis.Op, offer *int, now time.Duration) {
+func (p *Player) give(played Op, op nemesis.Op, offer *int, now time.Duration) {
+	// An agent's clock may put an event before the op that armed its trigger.
+	if len(p.played) > 0 {
+		played.At = max(played.At, p.played[len(p.played)-1].At)
+	}
+	p.played = append(p.played, played)
 	op.Type, op.Decision = edn.Keyword("info"), int64(p.next+1)
 	p.phase, p.proposal = proposed, nemesis.Decision{Op: &op, At: &now, Offer: offer}
 	p.advance(now)
@@ -225,6 +236,9 @@ func (p *Player) depart(now time.Duration, format string, args ...any) {
 
 // Departures say where the run has differed from the schedule.
 func (p *Player) Departures() []string { return p.departures }
+
+// Played returns the ops that have run, with the times, events and values that they had.
+func (p *Player) Played() []Op { return p.played }
 
 // Reached returns how many of the schedule's ops had had their turn by a time.
 func (p *Player) Reached(by time.Duration) int {

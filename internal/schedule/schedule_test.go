@@ -72,6 +72,10 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 					t.Fatalf("the replay has\n%s\nfor\n%s\n%v", got[i], want[i], player.Departures())
 				}
 			}
+			strikesAndFaults := slices.DeleteFunc(s.Ops, func(op Op) bool { return op.onlyFreezes() || op.At >= s.Until })
+			if fmt.Sprint(player.Played()) != fmt.Sprint(strikesAndFaults) {
+				t.Errorf("it says that it played\n%v\nfor\n%v", player.Played(), strikesAndFaults)
+			}
 			if len(got) != len(want) {
 				t.Errorf("the replay has %d ops, want %d", len(got), len(want))
 			}

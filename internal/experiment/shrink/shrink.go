@@ -23,6 +23,10 @@ type Outcome struct {
 	// Time is that finding's, and Reached counts the ops that had had their turn by then.
 	Time    time.Duration
 	Reached int
+	// Played is the ops as they ran, if that is known.
+	Played []schedule.Op
+	// Landings holds, by an op's position, what a node was doing when the op hit it.
+	Landings map[int]schedule.Event
 }
 
 // Replay plays a schedule once.
@@ -116,12 +120,23 @@ func (s *search) faults() int { return s.best.Faults(s.Test) }
 
 // dropFaults goes round with more and more variations of each candidate.
 func (s *search) dropFaults() {
+	if s.Exact && s.outcome.Landings == nil {
+		if outcome := s.trial(s.best); outcome.Failed {
+			s.outcome = outcome
+		}
+	}
 	for s.effort = 1; s.err == nil && s.faults() > 0; {
 		kept := s.kept
 		s.trySuffixes()
-		s.trySubsets()
+		if s.Exact && s.kept == kept {
+			s.tryStretches()
+		}
+		if !s.Exact || s.kept == kept {
+			s.trySubsets()
+		}
 		switch {
 		case s.Exact && s.kept > kept:
+			s.effort = 1
 		case s.Exact && s.effort < effortPerFault*s.faults():
 			s.effort *= 4
 		case !s.Exact && (s.kept == 0 || s.faults() > 1) && s.effort < 2*len(realVariations):
@@ -159,7 +174,9 @@ func (s *search) trySubsets() {
 		parts = min(parts, len(all))
 		switch {
 		case slices.ContainsFunc(all.subsets(parts), func(subset units) bool { return s.try(s.keep(subset)) }):
-			parts = max(2, parts-1)
+			if parts = max(2, parts-1); s.Exact && s.effort > 1 {
+				return
+			}
 		case parts == len(all) || s.Exact && len(all) > s.effort*cheapFaults:
 			return
 		default:
@@ -174,16 +191,37 @@ func (s *search) keep(chosen units) schedule.Schedule { return chosen.from(s.bes
 // shorten cuts the waiting out of the best schedule.
 func (s *search) shorten() {
 	s.effort = effortPerFault
+	s.settle()
 	for _, gap := range []time.Duration{20 * time.Second, 5 * time.Second, 2 * time.Second} {
 		shorter := startAt(capGaps(s.best, gap), leadIn)
 		if lastAt(shorter) < lastAt(s.best)-time.Second {
 			s.try(shorter)
 		}
 	}
+	s.settle()
 	trimmed := s.best
 	trimmed.Until = max(lastAt(trimmed), s.outcome.Time).Truncate(time.Second) + time.Second
 	if trimmed.Until < s.best.Until {
 		s.confirm(trimmed)
+	}
+}
+
+// settle rewrites the best schedule as it ran, if any op of it waited in vain or for long.
+func (s *search) settle() {
+	near := func(op, played schedule.Op) bool {
+		return (op.On == nil) == (played.On == nil) && op.Value.Name() == played.Value.Name() && played.At-op.At < earlyArming
+	}
+	if s.outcome.Played == nil || slices.EqualFunc(s.best.Ops, s.outcome.Played, near) {
+		return
+	}
+	settled := s.best
+	settled.Ops = slices.Clone(s.outcome.Played)
+	for i := range settled.Ops {
+		settled.Ops[i].At = settled.Ops[i].At.Truncate(grain)
+	}
+	if !s.confirm(settled) {
+		settled.Ops = s.outcome.Played
+		s.confirm(settled)
 	}
 }
 

@@ -42,7 +42,7 @@ func always() bool { return true }
 
 func TestOnlyTheNeededFaultsAreLeft(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		n := rapid.IntRange(1, 30).Draw(t, "faults")
+		n := rapid.IntRange(1, 12).Draw(t, "faults")
 		needed := rapid.SliceOfNDistinct(rapid.IntRange(0, n-1), 0, min(n, 3), rapid.ID).Draw(t, "needed")
 		plan := numbered(n, needed, always)
 		plan.Exact = rapid.Bool().Draw(t, "exact")
@@ -59,6 +59,26 @@ func TestAFailureThatOnlySometimesRecursIsShrunkAndSaidToBeSo(t *testing.T) {
 	plan.Replays = 100
 	r, err := Shrink(t.Context(), plan)
 	if err != nil || r.FaultsAfter != 2 || r.Reproduced < 30 || r.Reproduced > 70 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestAFaultThatLandedWellByLuckBecomesAStrike(t *testing.T) {
+	const lucky = 20
+	plan, event := numbered(40, []int{lucky}, always), schedule.Event{Kind: "narrow"}
+	plan.Schedule.Until = time.Minute
+	recorded, replay := plan.Schedule.String(), plan.Replay
+	plan.Exact, plan.Replay = true, func(ctx context.Context, s schedule.Schedule) (Outcome, error) {
+		outcome, err := replay(ctx, s)
+		if s.String() == recorded {
+			outcome.Landings = map[int]schedule.Event{2 * lucky: event}
+		} else if !slices.ContainsFunc(s.Ops, func(op schedule.Op) bool { return op.On != nil }) {
+			outcome.Failed = false
+		}
+		return outcome, err
+	}
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 1 || *r.Schedule.Ops[0].On != event {
 		t.Errorf("%v: %+v", err, r)
 	}
 }

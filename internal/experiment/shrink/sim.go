@@ -36,11 +36,14 @@ func OnSim(config sim.Config, recoveryLimit time.Duration) Replay {
 		if !config.StopAtFinding {
 			chooser.Watcher = judge
 		}
-		result, err := sim.Run(ctx, config, chooser)
+		onlooker := newOnlooker(chooser, config.Observe != sim.Logs)
+		result, err := sim.Run(ctx, config, onlooker)
 		if err = errors.Join(err, judge.Finish(result.Verdict())); err != nil {
 			return Outcome{}, err
 		}
-		return OutcomeOf(s, player, judge.Document()), nil
+		outcome := OutcomeOf(s, player, judge.Document())
+		outcome.Landings = onlooker.landings()
+		return outcome, nil
 	}
 }
 
@@ -52,7 +55,7 @@ func StopsAtFinding(s schedule.Schedule) bool { return !strings.HasPrefix(s.Sign
 func OutcomeOf(s schedule.Schedule, player *schedule.Player, run nemesis.Document) Outcome {
 	for _, finding := range run.Findings {
 		if finding.Signature == s.Signature || s.Signature == "" {
-			return Outcome{Failed: true, Time: finding.Time, Reached: player.Reached(finding.Time)}
+			return Outcome{Failed: true, Time: finding.Time, Reached: player.Reached(finding.Time), Played: player.Played()}
 		}
 	}
 	return Outcome{}
