@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding"
 	"errors"
 	"fmt"
 	"io"
@@ -36,6 +37,8 @@ type runSpec struct {
 
 // textDuration is saved as people write it, since it ends up in schedules.
 type textDuration time.Duration
+
+var _ encoding.TextMarshaler = textDuration(0)
 
 func (d textDuration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
