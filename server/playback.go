@@ -40,8 +40,10 @@ func (r *openRun) apply(in *input) (state *nemesis.Run, reply any, err error) {
 		}
 	}
 	if r.player != nil && in.Kind == store.Fired {
-		reply, err = r.player.Fire(in.firing)
-		return engine.Run(r.id), reply, err
+		// The engine gets a firing that no op will carry, so that its freeze is on record.
+		if strike, err := r.player.Fire(in.firing); err != nil || strike.Decision != 0 {
+			return engine.Run(r.id), strike, err
+		}
 	}
 	if state, reply, err = in.apply(engine, r.id); err != nil || r.player == nil {
 		return state, reply, err

@@ -10,6 +10,7 @@ type Watcher interface {
 	AddOps(batch int64, ops []edn.Op) error
 	AddEvents(batch int64, events nemesis.Events) error
 	Next(nemesis.Request) (nemesis.Decision, error)
+	Fire(nemesis.Firing) (nemesis.Strike, error)
 }
 
 // Watched drives a built-in target by a Player. The Watcher may be nil.
@@ -44,4 +45,13 @@ func (w Watched) Next(request nemesis.Request) (nemesis.Decision, error) {
 		}
 	}
 	return w.Player.Next(request)
+}
+
+// Fire gives the Watcher a firing that no op will carry, so that its freeze is on record.
+func (w Watched) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
+	strike, err := w.Player.Fire(firing)
+	if err != nil || strike.Decision != 0 || w.Watcher == nil {
+		return strike, err
+	}
+	return w.Watcher.Fire(firing)
 }
