@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"qnemesis/edn"
 )
@@ -104,7 +105,27 @@ func Load(path string) (Schedule, error) {
 }
 
 // Parse reads the text of a schedule's file. An error gives its line.
-func Parse(text []byte) (s Schedule, err error) {
+func Parse(text []byte) (Schedule, error) {
+	text = lineEnd.ReplaceAll(text, []byte("\n"))
+	s, err := parse(text)
+	if at := bytes.IndexFunc(text, func(r rune) bool { return strays[r] != "" }); err != nil && at >= 0 {
+		stray, _ := utf8.DecodeRune(text[at:])
+		err = fmt.Errorf("%w (line %d has %s)", err, 1+bytes.Count(text[:at], []byte("\n")), strays[stray])
+	}
+	return s, err
+}
+
+var lineEnd = regexp.MustCompile(`\r\n?`)
+
+// strays come with pasted or converted text, and are hard to see.
+var strays = map[rune]string{
+	0:        "a NUL, as in UTF-16; save it as UTF-8",
+	'\x1b':   "a terminal's colour codes",
+	'\u00a0': "a no-break space",
+	'\u201c': "a curly quote",
+}
+
+func parse(text []byte) (s Schedule, err error) {
 	form, err := parseForm(text)
 	if err != nil {
 		return s, err
@@ -143,9 +164,6 @@ func Parse(text []byte) (s Schedule, err error) {
 }
 
 func parseForm(text []byte) (edn.Value, error) {
-	if bytes.IndexByte(text, 0) >= 0 {
-		return edn.Value{}, errors.New("it is not UTF-8 text; save it as UTF-8, not as UTF-16")
-	}
 	form, err := edn.Parse(text)
 	var syntax *edn.SyntaxError
 	switch {

@@ -40,8 +40,20 @@
       (dotimes [_ (inc nth-op)] (next-form in)))
     (.getLineNumber in)))
 
-(defn- fail! [{:keys [file]} line & text]
-  (throw (ex-info (str "qnemesis: " file ": " (when line (str "line " line ": ")) (apply str text))
+(def ^:private strays
+  "These come with pasted or converted text, and are hard to see."
+  {\u0000 "a NUL, as in UTF-16; save it as UTF-8"
+   \u001b "a terminal's colour codes"
+   \u00a0 "a no-break space"
+   \u201c "a curly quote"})
+
+(defn- stray-hint [{:keys [text]}]
+  (first (for [[index line] (map-indexed vector (str/split-lines text))
+               stray        (keep strays line)]
+           (str " (line " (inc index) " has " stray ")"))))
+
+(defn- fail! [{:keys [file] :as source} line & text]
+  (throw (ex-info (str "qnemesis: " file ": " (when line (str "line " line ": ")) (apply str text) (stray-hint source))
                   {:type :qnemesis/bad-schedule})))
 
 (defn- fail-op! [source position problem]
