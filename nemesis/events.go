@@ -99,10 +99,11 @@ func (o *observer) admit(batch int64, events *Events, now time.Duration) bool {
 }
 
 // horizon is how far the timeline is complete, not counting nodes that have gone silent.
+// An agent can't date its events until the test has begun, so its silence counts only from then.
 func (r *Run) horizon() time.Duration {
 	horizon := r.s.Now
 	for _, observer := range r.s.Observers {
-		if observer.Heard && r.s.Now-observer.Through < patience {
+		if observer.Heard && r.s.Now-max(observer.Through, r.s.Began) < patience {
 			horizon = min(horizon, observer.Through)
 		}
 	}

@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -34,6 +35,8 @@ type runState struct {
 	Now      time.Duration
 	Finished bool
 	Verdict  Verdict
+	// Began is the first time that the test gave. Jepsen's clock starts seconds earlier, before its nemesis is set up.
+	Began time.Duration
 
 	OpBatches timeline.Batches
 	// LastOp and LastNemesisOp are the latest times in the history.
@@ -113,7 +116,7 @@ func (r *Run) Finish(verdict Verdict) error {
 func (r *Run) moveTo(now time.Duration) {
 	if now > r.s.Now {
 		r.campaign.s.Rate.pass(now-r.s.Now, r.s.Setup.FaultRate, r.strategy())
-		r.s.Now = now
+		r.s.Now, r.s.Began = now, cmp.Or(r.s.Began, now)
 	}
 }
 

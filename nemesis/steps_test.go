@@ -204,6 +204,26 @@ func TestASilentNodeDelaysOneStepByABoundedTime(t *testing.T) {
 	}
 }
 
+func TestATestThatBeginsLateWaitsForItsAgentsFirstEvents(t *testing.T) {
+	x := startTest(t, Paper, combinedSetup(1))
+	x.must(x.run.AddEvents(0, Events{Node: "n1"}))
+	x.must(x.run.AddEvents(0, Events{Node: "n2"}))
+	const began = 4 * time.Second
+	x.now = began
+	for _, batch := range []Events{
+		{Node: "n1", Through: maxTime, Events: []Event{{Time: began, Kind: "got", Recv: 1}}},
+		{Node: "n2", Through: maxTime, Events: []Event{{Time: began - time.Millisecond, Kind: "sent", Send: 1}}},
+	} {
+		x.next()
+		x.must(x.run.AddEvents(1, batch))
+		x.now += patience / 3
+	}
+	x.next()
+	if got := x.run.Document(); got.MatchedReceives != 1 || got.LateEvents != 0 {
+		t.Errorf("%d receives matched, and %d events were late", got.MatchedReceives, got.LateEvents)
+	}
+}
+
 func TestStepsScoredWithoutTheirEventsAreCounted(t *testing.T) {
 	x := startTest(t, Paper, combinedSetup(1))
 	step := func(lag time.Duration, want int64) {
