@@ -39,13 +39,15 @@
       (f node))))
 
 (defn retry
-  "Calls f until it doesn't fail, or throws its last failure after some seconds."
+  "Calls f until it doesn't fail. Throws the first failure to come after some seconds."
   [seconds f]
-  (let [deadline (+ (util/linear-time-nanos) (util/secs->nanos seconds))]
+  (let [deadline (+ (util/linear-time-nanos) (util/secs->nanos seconds))
+        again    (fn [{:keys [error definite?]}]
+                   (if (< (util/linear-time-nanos) deadline)
+                     ::again
+                     (throw (failure error definite?))))]
     (loop []
-      (let [result (if (< (util/linear-time-nanos) deadline)
-                     (recover f (constantly ::again))
-                     (f))]
+      (let [result (recover f again)]
         (if (= ::again result)
           (do (Thread/sleep 200) (recur))
           result)))))

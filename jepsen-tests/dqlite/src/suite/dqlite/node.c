@@ -1,6 +1,7 @@
 /* One dqlite node, and nothing else: clients and membership changes use dqlite's
  * own protocol. The suite compiles this on each node, against Debian's libdqlite. */
 #include <dqlite.h>
+#include <execinfo.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,10 @@
 /* dqlite's election timeout is 15 times this. */
 enum { LATENCY_MS = 100 };
 
+enum { MAX_FRAMES = 32 };
+
 static dqlite_node *node;
+static void *frames[MAX_FRAMES];
 
 static void check(int status, const char *step)
 {
@@ -27,6 +31,7 @@ static void report_crash(int number)
 	message[sizeof message - 4] += number / 10;
 	message[sizeof message - 3] += number % 10;
 	(void)!write(STDERR_FILENO, message, sizeof message - 1);
+	backtrace_symbols_fd(frames, backtrace(frames, MAX_FRAMES), STDERR_FILENO);
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -39,6 +44,8 @@ int main(int argc, char **argv)
 	}
 	/* libuv leaves this to the program, which would die of writing to a closed socket. */
 	signal(SIGPIPE, SIG_IGN);
+	/* The first call loads the unwinder, which a signal handler can't safely do. */
+	backtrace(frames, MAX_FRAMES);
 	static const int fatal[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV };
 	for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)
 		signal(fatal[i], report_crash);
