@@ -70,7 +70,7 @@ func TestEventsHaveTheRunsTime(t *testing.T) {
 	defer conn.Close()
 	must(conn.Write([]byte("setup\n")))
 	time.Sleep(time.Second)
-	stop := s.begin()
+	s.begin()
 	time.Sleep(time.Second)
 	before := time.Since(s.began)
 	must(conn.Write([]byte("running\n")))
@@ -79,7 +79,6 @@ func TestEventsHaveTheRunsTime(t *testing.T) {
 	if got := events("n1")[0]; got.Kind != "app:running" || got.Time < before-loadedRoundTrip || got.Time > time.Since(s.began)+loadedRoundTrip {
 		t.Errorf("got %+v, written at %v", got, before)
 	}
-	stop()
 	s.finish()
 	if err := a.Wait(); err != nil {
 		t.Errorf("when the run ended: %v", err)
@@ -157,7 +156,7 @@ func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	start()
 	kill()
 	start()
-	stop := s.begin()
+	s.begin()
 	time.Sleep(time.Second)
 	s.nemesis("kill", "n1", func() {
 		kill()
@@ -169,7 +168,6 @@ func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	observetest.Await(t, "the crash", func() bool { return count("proc:exit") == 2 })
 	start()
 	time.Sleep(2 * time.Second)
-	stop()
 	kill()
 	must(0, a.Process.Signal(syscall.SIGTERM))
 	must(0, a.Wait())

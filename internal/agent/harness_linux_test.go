@@ -65,6 +65,8 @@ type stage struct {
 	address string
 	server  http.Handler
 	began   time.Time
+	// stopClient ends what begin started.
+	stopClient func()
 	// intercepts take the place of routes, by their last element.
 	intercepts sync.Map
 	// sending keeps the history in order.
@@ -123,11 +125,11 @@ func (s *stage) record() func(node string) []nemesis.Event {
 	}
 }
 
-// begin starts the run's clock, and a client that keeps the history moving until stop.
-func (s *stage) begin() (stop func()) {
+// begin starts the run's clock, and a client that keeps the history moving until finish.
+func (s *stage) begin() {
 	s.began = time.Now()
 	must(s.Next(s.t.Context(), nemesis.Request{}))
-	return observetest.Run(s.t, func(ctx context.Context) {
+	s.stopClient = observetest.Run(s.t, func(ctx context.Context) {
 		for sleep(ctx, batchInterval) {
 			now := s.addOps(edn.Op{Type: edn.Invoke, F: "read"}, edn.Op{Type: edn.OK, F: "read"})
 			_, _ = s.Next(ctx, nemesis.Request{Time: now})
@@ -159,6 +161,7 @@ func (s *stage) nemesis(f, node string, do func()) {
 func (s *stage) document() nemesis.Document { return must(s.Document(s.t.Context())) }
 
 func (s *stage) finish() nemesis.Document {
+	s.stopClient()
 	return must(s.Finish(s.t.Context(), nemesis.Verdict{Valid: edn.Bool(true)}))
 }
 
