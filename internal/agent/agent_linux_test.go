@@ -168,6 +168,7 @@ func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	observetest.Await(t, "the crash", func() bool { return count("proc:exit") == 2 })
 	start()
 	time.Sleep(2 * time.Second)
+	s.stopClient() // what follows is the teardown
 	kill()
 	must(0, a.Process.Signal(syscall.SIGTERM))
 	must(0, a.Wait())
