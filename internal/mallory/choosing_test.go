@@ -33,7 +33,8 @@ func TestOnlyWhatTheTestAllows(t *testing.T) {
 				"fill": {"", "fsck"}, "stall": {"", "fsck"}, "free": {"fill", "stall"}, "fsck": {"free"},
 			}
 			last, seen := map[bool]string{}, map[string]bool{}
-			f.play(80, func(name string, reply edn.Value) bool {
+			const opsOfThreeEpisodes = 300
+			f.play(opsOfThreeEpisodes, func(name string, reply edn.Value) bool {
 				stock := name == "kill" || name == "start"
 				if !slices.Contains(follows[name], last[stock]) {
 					t.Fatalf("%v came after %q", reply, last[stock])
