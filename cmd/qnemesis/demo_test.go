@@ -3,10 +3,13 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"qnemesis/internal/testneed"
 )
 
 func TestDemoTellsWhatItFoundAndMeasured(t *testing.T) {
-	text, story, err := executeIn(t.Context(), t.TempDir(), "demo", "--json", "--bug", "ack-before-sync", "--trials", "1", "--time-limit", "1h")
+	t.Parallel()
+	text, story, err := binary(testneed.Qnemesis(t)).execute(t, t.TempDir(), "demo", "--json", "--bug", "ack-before-sync", "--trials", "1", "--time-limit", "1h")
 	outcome := decoded[demoOutcome](t, text, err)
 	if len(outcome.Run.Findings) == 0 || len(outcome.Faults) == 0 || outcome.Comparison == nil || outcome.Reproducer == nil {
 		t.Fatalf("the demo said:\n%s", story)

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,6 +21,22 @@ func executeRoot(t *testing.T, args ...string) (string, error) {
 	root.SetArgs(args)
 	err := root.ExecuteContext(t.Context())
 	return out.String(), err
+}
+
+// binary is the real program. Long simulations use it, since the race detector slows them tenfold.
+type binary string
+
+// execute runs a command in a folder outside the repository. A failure wraps its exitStatus.
+func (b binary) execute(t *testing.T, data, command string, args ...string) (stdout, stderr string, err error) {
+	t.Helper()
+	var out, errOut strings.Builder
+	cmd := exec.CommandContext(t.Context(), string(b), append([]string{command, "--data", data}, args...)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &out, &errOut
+	var exit *exec.ExitError
+	if err = cmd.Run(); errors.As(err, &exit) {
+		err = fmt.Errorf("%w: %s", exitStatus(exit.ExitCode()), &errOut)
+	}
+	return out.String(), errOut.String(), err
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"qnemesis/internal/testneed"
 )
 
-func failing[T any](t *testing.T, data, command string, args ...string) T {
+func failing[T any](t *testing.T, program binary, data, command string, args ...string) T {
 	t.Helper()
-	out, _, err := executeIn(t.Context(), data, command, append(args, "--json")...)
+	out, _, err := program.execute(t, data, command, append(args, "--json")...)
 	if !errors.Is(err, exitFinding) {
 		t.Fatalf("%s had no finding: %v\n%s", command, err, out)
 	}
@@ -18,24 +20,25 @@ func failing[T any](t *testing.T, data, command string, args ...string) T {
 }
 
 func TestAFindingReplaysExactlyAndShrinksToARegressionTest(t *testing.T) {
-	data := t.TempDir()
-	want := failing[runOutcome](t, data, "run", "--bug", "ack-before-sync").Findings[0]
-	again := failing[performance](t, data, "replay", want.ID)
+	t.Parallel()
+	program, data := binary(testneed.Qnemesis(t)), t.TempDir()
+	want := failing[runOutcome](t, program, data, "run", "--bug", "ack-before-sync").Findings[0]
+	again := failing[performance](t, program, data, "replay", want.ID)
 	if got := again.Findings[0]; !again.Reproduced || got.Time != want.Time || got.Signature != want.Signature || len(again.Departures) > 0 {
 		t.Fatalf("the replay found %+v, want %+v; %v", got, want, again.Departures)
 	}
 
-	out, _, err := executeIn(t.Context(), data, "shrink", again.Findings[0].ID, "--json", "--budget", "1h", "--replays", "3")
+	out, _, err := program.execute(t, data, "shrink", again.Findings[0].ID, "--json", "--budget", "1h", "--replays", "3")
 	shrunk := decoded[shrinkOutcome](t, out, err)
 	if shrunk.FaultsAfter != 1 || shrunk.FaultsBefore <= 1 || shrunk.Reproduced != 3 || shrunk.Replays != 3 {
 		t.Fatalf("%s\n%s", out, fileText(t, shrunk.File))
 	}
 
 	elsewhere := t.TempDir()
-	if !failing[performance](t, elsewhere, "replay", shrunk.File).Reproduced {
+	if !failing[performance](t, program, elsewhere, "replay", shrunk.File).Reproduced {
 		t.Error("the file gave another finding")
 	}
-	if out, _, err := executeIn(t.Context(), elsewhere, "replay", shrunk.File, "--bug", "none"); err != nil || !strings.Contains(out, "did not come back") {
+	if out, _, err := program.execute(t, elsewhere, "replay", shrunk.File, "--bug", "none"); err != nil || !strings.Contains(out, "did not come back") {
 		t.Errorf("on the correct store: %v\n%s", err, out)
 	}
 }
