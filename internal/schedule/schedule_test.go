@@ -198,3 +198,11 @@ func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 		}
 	}
 }
+
+func TestEtcdsStaleReadIsOneAllowedFault(t *testing.T) {
+	test := narrowTest()
+	test.Nodes = []string{"n1", "n2", "n3"}
+	if s, err := must(Load("../../jepsen-tests/etcd/stale-read.edn")).Checked(test); err != nil || s.Faults(test) != 1 {
+		t.Errorf("%v:\n%s", err, s)
+	}
+}

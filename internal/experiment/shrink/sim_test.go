@@ -3,6 +3,7 @@ package shrink
 import (
 	"errors"
 	"maps"
+	"os"
 	"testing"
 	"time"
 
@@ -53,5 +54,15 @@ func TestAStrikeWhoseEventNeverComesBecomesAPlainFault(t *testing.T) {
 	r, err := Shrink(t.Context(), plan)
 	if err != nil || r.Reproduced != 1 || r.Schedule.Ops[0].On != nil || r.Schedule.Until >= 40*time.Second {
 		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestTheManualsPaddedScheduleStillFails(t *testing.T) {
+	text, err := os.ReadFile("testdata/padded.edn")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if plan := onSim(t, "unsynced-vote", string(text)); plan.Found.Time < 40*time.Second {
+		t.Errorf("the padding alone failed, at %v", plan.Found.Time)
 	}
 }
