@@ -170,7 +170,7 @@ func (r *Run) warnings() []string {
 		warn("no fault was injected")
 	}
 	if s.FailedOps > 0 {
-		warn("%d nemesis ops ended in an error", s.FailedOps)
+		warn("%d of the nemesis's ops ended in an error", s.FailedOps)
 	}
 	if s.Finished && !s.OpBatches.Whole() {
 		warn("batch %d of the history never came", s.OpBatches.Next)
