@@ -19,12 +19,16 @@ func run(t *testing.T, args ...string) (status int, output, dir string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testneed.Repo("jepsen-tests", "run"), args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QNEMESIS_") })
+	cmd.Env = withoutOurSettings()
 	text, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return cmd.ProcessState.ExitCode(), string(text), cmd.Dir
+}
+
+func withoutOurSettings() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QNEMESIS_") })
 }
 
 func TestBadUsageIsExplained(t *testing.T) {

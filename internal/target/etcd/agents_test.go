@@ -129,9 +129,7 @@ func testRunCommand(t *testing.T, program string) {
 	if err := errors.Join(err, json.Unmarshal(output, &got)); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if len(got.Agents) != 3 || got.CrossNodePairs == 0 || len(got.Findings) > 0 {
-		t.Errorf("want three agents, cross-node pairs and no findings: %s", output)
-	}
+	checkObserved(t, got)
 }
 
 func testScenes(t *testing.T, program string) {
@@ -161,7 +159,11 @@ func testScenes(t *testing.T, program string) {
 		t.Errorf("n2's restart was seen on %v", got)
 	}
 	checkKilledWhileSaving(t, c.members[1])
-	checkObserved(t, d.Document())
+	got := d.Document()
+	checkObserved(t, got)
+	if slices.ContainsFunc(got.Agents, func(a nemesis.Agent) bool { return a.Health.Dropped > 0 || len(a.Health.Problems) > 0 }) {
+		t.Errorf("agents: %+v", got.Agents)
+	}
 }
 
 // checkKilledWhileSaving looks for a snapshot that the member's first life began and never saved.
@@ -181,11 +183,8 @@ func checkObserved(t *testing.T, got nemesis.Document) {
 	if got.CrossNodePairs == 0 || receives < 100 || got.MatchedReceives*100 < receives*99 {
 		t.Error("want cross-node pairs, and 99% of receives matched")
 	}
-	if len(got.Findings) > 0 {
-		t.Errorf("findings: %+v", got.Findings)
-	}
-	if len(got.Agents) != 3 || slices.ContainsFunc(got.Agents, func(a nemesis.Agent) bool { return a.Health.Dropped > 0 || len(a.Health.Problems) > 0 }) {
-		t.Errorf("agents: %+v", got.Agents)
+	if len(got.Agents) != 3 || len(got.Findings) > 0 {
+		t.Errorf("want three agents and no findings: %+v, %+v", got.Agents, got.Findings)
 	}
 }
 
