@@ -32,7 +32,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Planted {
 func (p *Planted) Tell(commands string) {
 	p.t.Helper()
 	if _, err := io.WriteString(p.input, commands); err != nil {
-		p.t.Fatal(err)
+		p.t.Fatalf("%v; the program ended with %v", err, p.Wait())
 	}
 }
 
@@ -41,6 +41,6 @@ func (p *Planted) Do(commands string) {
 	p.t.Helper()
 	p.Tell(commands + ".")
 	if _, err := p.replies.ReadString('.'); err != nil {
-		p.t.Fatal(err)
+		p.t.Fatalf("%v; the program ended with %v", err, p.Wait())
 	}
 }
