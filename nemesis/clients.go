@@ -38,7 +38,7 @@ func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
 	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: op.F, typ: op.Type})})
 	r.s.Coverage.countClientOp(node, op.Type, at)
 	seen := &r.s.Clients
-	seen.InStep.count(op.Type)
+	seen.InStep.Count(op.Type)
 	switch op.Type {
 	case edn.Invoke:
 		seen.Invoked++

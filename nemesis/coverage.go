@@ -51,7 +51,7 @@ func (c *coverage) countClientOp(node int, typ edn.OpType, at time.Duration) {
 	if len(c.Clients) == 0 || at >= c.Clients[len(c.Clients)-1].End {
 		c.Clients = append(c.Clients, windowClients{windowEnd(at), make([]ByType, c.Nodes)})
 	}
-	c.Clients[len(c.Clients)-1].Nodes[node].count(typ)
+	c.Clients[len(c.Clients)-1].Nodes[node].Count(typ)
 }
 
 // disturb notes that the nemesis has started on something.

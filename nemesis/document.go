@@ -59,7 +59,8 @@ type ByType struct {
 	Info   int64 `edn:"info" json:"info"`
 }
 
-func (b *ByType) count(t edn.OpType) { *[...]*int64{&b.Invoke, &b.OK, &b.Fail, &b.Info}[t]++ }
+// Count adds one op.
+func (b *ByType) Count(t edn.OpType) { *[...]*int64{&b.Invoke, &b.OK, &b.Fail, &b.Info}[t]++ }
 
 // Agent is the state of one node's observer.
 type Agent struct {

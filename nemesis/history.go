@@ -41,7 +41,7 @@ func (r *Run) AddOps(batch int64, ops []edn.Op) error {
 			at = r.s.LastOp
 		}
 		r.s.LastOp = max(r.s.LastOp, at)
-		r.s.ByType.count(op.Type)
+		r.s.ByType.Count(op.Type)
 		if op.Process == edn.Nemesis {
 			r.addNemesisOp(op, at)
 		} else if op.Process >= 0 {

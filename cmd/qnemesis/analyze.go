@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -74,9 +73,7 @@ func (o analyzeOptions) print(cmd *cobra.Command, result analyze.Result) error {
 	for _, warning := range result.Warnings {
 		cmd.PrintErrln("warning:", warning)
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	return printJSON(cmd.OutOrStdout(), result)
 }
 
 func (o analyzeOptions) save(result analyze.Result) error {

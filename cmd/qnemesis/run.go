@@ -109,7 +109,7 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	address, token := o.server, strings.TrimSpace(os.Getenv(api.TokenVariable))
 	if address == "" && (o.campaign != "" || o.Target != "sim") {
 		var stop func() error
-		if address, stop, err = startPrivateServer(o.data, cmd.ErrOrStderr()); err != nil {
+		if address, stop, err = startServer(server.Config{Data: o.data}, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
 		defer func() { err = cmp.Or(stop(), err) }()
@@ -129,11 +129,7 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	return err
 }
 
-// startPrivateServer serves the data folder on a free loopback port, until stop.
-func startPrivateServer(data string, logTo io.Writer) (address string, stop func() error, err error) {
-	return startServer(server.Config{Data: data}, logTo)
-}
-
+// startServer serves on a free loopback port, until stop.
 func startServer(config server.Config, logTo io.Writer) (address string, stop func() error, err error) {
 	log := logrus.New()
 	log.Out, log.Level = logTo, logrus.ErrorLevel
@@ -187,7 +183,7 @@ func (o runOptions) perform(cmd *cobra.Command, builtIn builtInTarget, connectio
 
 // createFiles makes the run's folder, saves its spec there, and opens its history.
 func (o runOptions) createFiles(run string) (*os.File, error) {
-	folder, err := filepath.Abs(filepath.Join(o.data, "runs", filepath.Base(run)))
+	folder, err := filepath.Abs(runFolder(o.data, run))
 	if err != nil {
 		return nil, err
 	}

@@ -199,7 +199,7 @@ func (f *feeder) add(op edn.Op) error {
 	f.now = max(f.now, op.Time)
 	f.batch = append(f.batch, op)
 	if op.Process >= 0 {
-		f.ledger.countClientOp(op.Type)
+		f.ledger.clients.Count(op.Type)
 	}
 	if op.Process != edn.Nemesis && len(f.batch) < batchOps {
 		return nil

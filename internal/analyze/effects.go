@@ -6,7 +6,6 @@ import (
 	"sort"
 	"time"
 
-	"qnemesis/edn"
 	"qnemesis/nemesis"
 )
 
@@ -48,10 +47,6 @@ func newLedger(faults []nemesis.Fault) *ledger {
 		l.undos[fault.F.Name()] = fault.Undo.F.Name()
 	}
 	return l
-}
-
-func (l *ledger) countClientOp(t edn.OpType) {
-	*[...]*int64{edn.Invoke: &l.clients.Invoke, edn.OK: &l.clients.OK, edn.Fail: &l.clients.Fail, edn.Info: &l.clients.Info}[t]++
 }
 
 // nemesisOp takes an op of the nemesis, with the steps that it completed: none, if it is an invocation.
