@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -19,28 +20,21 @@ echo "$*" >>calls
 [ "$2" != run ]
 `
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // runSuite runs docker/run in a copy of the folder, and returns that.
 func runSuite(t *testing.T, repo string) (folder string) {
 	t.Helper()
 	testneed.Program(t, "ssh-keygen", "openssh-client")
 	folder = filepath.Join(repo, "docker")
-	check(t, os.MkdirAll(folder, 0o700))
+	must.Do(os.MkdirAll(folder, 0o700))
 	for _, name := range []string{"run", "compose.yaml"} {
 		text, err := os.ReadFile(name)
-		check(t, err)
-		check(t, os.WriteFile(filepath.Join(folder, name), text, 0o600))
+		must.Do(err)
+		must.Do(os.WriteFile(filepath.Join(folder, name), text, 0o600))
 	}
-	check(t, os.RemoveAll(filepath.Join(repo, "jepsen-tests")))
-	check(t, os.Symlink(testneed.Repo("jepsen-tests"), filepath.Join(repo, "jepsen-tests")))
+	must.Do(os.RemoveAll(filepath.Join(repo, "jepsen-tests")))
+	must.Do(os.Symlink(testneed.Repo("jepsen-tests"), filepath.Join(repo, "jepsen-tests")))
 	bin := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(bin, "docker"), []byte(fakeDocker), 0o700))
+	must.Do(os.WriteFile(filepath.Join(bin, "docker"), []byte(fakeDocker), 0o700))
 
 	run := exec.Command("bash", filepath.Join(folder, "run"), "etcd", "--time-limit", "5")
 	run.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
@@ -54,9 +48,9 @@ func token(t *testing.T, folder string) string {
 	t.Helper()
 	file := filepath.Join(folder, ".env")
 	info, err := os.Stat(file)
-	check(t, err)
+	must.Do(err)
 	text, err := os.ReadFile(file)
-	check(t, err)
+	must.Do(err)
 	found := regexp.MustCompile(`QNEMESIS_TOKEN=([0-9a-f]{48})\n`).FindSubmatch(text)
 	if found == nil || info.Mode().Perm() != 0o600 {
 		t.Fatalf(".env has the mode %v, and holds:\n%s", info.Mode(), text)
@@ -68,7 +62,7 @@ func TestRunKeepsItsSecretsAndRemovesItsNodes(t *testing.T) {
 	repo := t.TempDir()
 	folder := runSuite(t, repo)
 	calls, err := os.ReadFile(filepath.Join(folder, "calls"))
-	check(t, err)
+	must.Do(err)
 	if !strings.HasSuffix(string(calls), "control etcd --time-limit 5\ncompose rm --stop --force n1 n2 n3 n4 n5\n") {
 		t.Errorf("the calls were:\n%s", calls)
 	}
@@ -80,7 +74,7 @@ func TestRunKeepsItsSecretsAndRemovesItsNodes(t *testing.T) {
 
 func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
 	dockerfile, err := os.ReadFile("Dockerfile")
-	check(t, err)
+	must.Do(err)
 	_, node, _ := strings.Cut(string(dockerfile), " AS node\n")
 	files, err := filepath.Glob(testneed.Repo("jepsen-tests", "*", "needs"))
 	if err != nil || len(files) == 0 {
@@ -88,7 +82,7 @@ func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
 	}
 	for _, file := range files {
 		needs, err := os.ReadFile(file)
-		check(t, err)
+		must.Do(err)
 		for line := range strings.Lines(string(needs)) {
 			if debianPackage := strings.Fields(line)[1]; !slices.Contains(strings.Fields(node), debianPackage) {
 				t.Errorf("%s names %s, which the node image lacks", file, debianPackage)
@@ -100,7 +94,7 @@ func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
 func TestComposeFile(t *testing.T) {
 	compose := testneed.Program(t, "docker-compose", "docker-compose")
 	t.Setenv("QNEMESIS_TOKEN", "")
-	check(t, os.Unsetenv("QNEMESIS_TOKEN"))
+	must.Do(os.Unsetenv("QNEMESIS_TOKEN"))
 	config := exec.Command(compose, "--profile", "suite", "config")
 	config.Dir = runSuite(t, t.TempDir())
 	output, err := config.CombinedOutput()

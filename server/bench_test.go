@@ -13,13 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"qnemesis/internal/must"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	must.Do(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
@@ -47,10 +48,10 @@ func benchmarkBatches(b *testing.B, route, head, tail string, item func(text []b
 		s, setup := open(b, server.Config{}), setupNamed("register")
 		// These batches carry out no faults, which a strategy that chooses would wait for.
 		setup.Strategy = nemesis.Jepsen
-		send(b, s.URL+"/v1/runs/"+must(s.Start(b.Context(), setup)).ID)
+		send(b, s.URL+"/v1/runs/"+must.Get(s.Start(b.Context(), setup)).ID)
 	})
 	b.Run("discard", func(b *testing.B) {
-		s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must(io.Copy(io.Discard, r.Body)) }))
+		s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must.Get(io.Copy(io.Discard, r.Body)) }))
 		defer s.Close()
 		send(b, s.URL)
 	})
@@ -62,7 +63,7 @@ func post(b *testing.B, url string, body []byte) {
 		b.Fatal(err)
 	}
 	defer response.Body.Close()
-	if reply := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusOK {
+	if reply := must.Get(io.ReadAll(response.Body)); response.StatusCode != http.StatusOK {
 		b.Fatalf("%s", reply)
 	}
 }
@@ -88,14 +89,14 @@ func BenchmarkEvents(b *testing.B) {
 // BenchmarkNext polls as a test does, beside /healthz, which journals nothing.
 func BenchmarkNext(b *testing.B) {
 	s := open(b, server.Config{})
-	run := must(s.Start(b.Context(), setupNamed("register")))
+	run := must.Get(s.Start(b.Context(), setupNamed("register")))
 	var now time.Duration
 	measure := func(name string, request func() error) {
 		b.Run(name, func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
 				began := time.Now()
-				check(request())
+				must.Do(request())
 				took = append(took, time.Since(began))
 			}
 			slices.Sort(took)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"qnemesis/internal/must"
 	"qnemesis/server"
 )
 
@@ -34,7 +35,7 @@ func (s site) ask(request, body string, headers ...string) (int, string) {
 
 func TestRepliesAndRefusals(t *testing.T) {
 	s := open(t, server.Config{MaxOpenRuns: 3})
-	run := "/v1/runs/" + must(s.Start(t.Context(), setupNamed("register"))).ID
+	run := "/v1/runs/" + must.Get(s.Start(t.Context(), setupNamed("register"))).ID
 	const op = "{:type :invoke :process 0 :f :read :time 1}\n"
 	asJSON := []string{"Content-Type", "application/json; charset=utf-8"}
 	for _, c := range []struct {
@@ -115,5 +116,5 @@ func TestAccess(t *testing.T) {
 			t.Errorf("%s %q: got %d %s, want %d", c.path, c.headers, status, reply, c.status)
 		}
 	}
-	must(guarded.Start(t.Context(), setupNamed("register")))
+	must.Get(guarded.Start(t.Context(), setupNamed("register")))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/report"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
@@ -33,7 +34,7 @@ func (s site) watch(t *testing.T, path string, header http.Header) (*websocket.C
 func TestLiveSendsEachRecordOnce(t *testing.T) {
 	data := t.TempDir()
 	s := open(t, server.Config{Data: data})
-	run := must(s.Start(t.Context(), setupNamed("register")))
+	run := must.Get(s.Start(t.Context(), setupNamed("register")))
 	var p player
 	var steps, windows, traces int
 	var last report.Update
@@ -54,7 +55,7 @@ func TestLiveSendsEachRecordOnce(t *testing.T) {
 	p.play(t, run, 30)
 	socket, _ = s.watch(t, fmt.Sprintf("/v1/runs/%s/live?steps=%d&windows=%d&traces=%d", run.ID, last.Next.Steps, last.Next.Windows, last.Next.Traces), nil)
 	p.play(t, run, 30)
-	document := must(run.Finish(t.Context(), valid))
+	document := must.Get(run.Finish(t.Context(), valid))
 	var err error
 	for err == nil {
 		err = read(socket)
@@ -62,9 +63,9 @@ func TestLiveSendsEachRecordOnce(t *testing.T) {
 	if !websocket.IsCloseError(err, websocket.CloseNormalClosure) {
 		t.Errorf("the socket ended with %v", err)
 	}
-	db := must(store.OpenExisting(data))
+	db := must.Get(store.OpenExisting(data))
 	defer db.Close()
-	if want := len(must(db.Windows(run.ID, 0))); steps != document.Steps || windows != want || traces != 1 {
+	if want := len(must.Get(db.Windows(run.ID, 0))); steps != document.Steps || windows != want || traces != 1 {
 		t.Errorf("%d steps, %d windows and %d traces came; want %d, %d and 1", steps, windows, traces, document.Steps, want)
 	}
 }
@@ -72,8 +73,8 @@ func TestLiveSendsEachRecordOnce(t *testing.T) {
 func TestAStalledBrowserHoldsUpNeitherRunNorClose(t *testing.T) {
 	data := t.TempDir()
 	s := open(t, server.Config{Data: data})
-	run := must(s.Start(t.Context(), setupNamed("register")))
-	db := must(store.OpenExisting(data))
+	run := must.Get(s.Start(t.Context(), setupNamed("register")))
+	db := must.Get(store.OpenExisting(data))
 	defer db.Close()
 	// This is more than a socket's buffers hold, so the server's write blocks.
 	big := nemesis.Step{Number: 1 << 20, Why: strings.Repeat("x", 12<<20)}
@@ -86,7 +87,7 @@ func TestAStalledBrowserHoldsUpNeitherRunNorClose(t *testing.T) {
 		t.Fatal(err)
 	}
 	new(player).play(t, run, 30)
-	must(run.Finish(t.Context(), valid))
+	must.Get(run.Finish(t.Context(), valid))
 	s.stop(t)
 	if json.NewDecoder(message).Decode(new(report.Update)) == nil {
 		t.Error("the update came whole, so the write never blocked, or outlived the server")
@@ -96,9 +97,9 @@ func TestAStalledBrowserHoldsUpNeitherRunNorClose(t *testing.T) {
 func TestPagesAreGuarded(t *testing.T) {
 	const token = "open-sesame"
 	plain, locked := open(t, server.Config{}), open(t, server.Config{Token: token})
-	started := must(locked.Start(t.Context(), setupNamed("register")))
+	started := must.Get(locked.Start(t.Context(), setupNamed("register")))
 	new(player).play(t, started, 3)
-	must(started.Finish(t.Context(), valid))
+	must.Get(started.Finish(t.Context(), valid))
 	run, bearer := "/v1/runs/"+started.ID, []string{"Authorization", "Bearer " + token}
 	expect := func(s site, path string, want int, headers ...string) {
 		t.Helper()

@@ -13,6 +13,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/api"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
 	"qnemesis/internal/testneed"
@@ -31,25 +32,25 @@ func BenchmarkMemory(b *testing.B) {
 		p := program.serve(b, b.TempDir())
 		b.ReportMetric(p.megabytes("VmRSS"), "idle-MB")
 		config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: time.Duration(*hours) * time.Hour}}
-		run := must(client.New(p.address, "").Start(b.Context(), config.Setup()))
+		run := must.Get(client.New(p.address, "").Start(b.Context(), config.Setup()))
 		chooser := &gatherer{Chooser: target.Remote(b.Context(), run), b: b, url: p.address + "/v1/runs/" + run.ID, hourly: func() {
-			doc := must(run.Document(b.Context()))
+			doc := must.Get(run.Document(b.Context()))
 			// A benchmark's own log is cut after ten lines.
 			fmt.Printf("%4.0f h %5.0f MB %7d states %9d ops %9d events\n", doc.Duration.Hours(), p.megabytes("VmRSS"), doc.States, doc.Ops, doc.Events)
 		}}
-		result := must(sim.Run(b.Context(), config, chooser))
-		check(chooser.flush())
+		result := must.Get(sim.Run(b.Context(), config, chooser))
+		must.Do(chooser.flush())
 		chooser.hourly()
-		must(run.Finish(b.Context(), result.Verdict()))
+		must.Get(run.Finish(b.Context(), result.Verdict()))
 		b.ReportMetric(p.megabytes("VmHWM"), "peak-MB")
-		must(p.end(syscall.SIGTERM))
+		must.Get(p.end(syscall.SIGTERM))
 	}
 }
 
 func (p *process) megabytes(field string) float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
+	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
 	kibibytes := regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]
-	return must(strconv.ParseFloat(string(kibibytes), 64)) * 1024 / 1e6
+	return must.Get(strconv.ParseFloat(string(kibibytes), 64)) * 1024 / 1e6
 }
 
 // gatherer calls the server once in two simulated seconds, with all the ops
@@ -119,7 +120,7 @@ func (g *gatherer) Next(request nemesis.Request) (nemesis.Decision, error) {
 		g.hour = hour
 		g.hourly()
 	}
-	check(g.flush())
+	must.Do(g.flush())
 	decision, err := g.Chooser.Next(request)
 	g.due, g.triggers = request.Time+2*time.Second, decision.Triggers
 	return decision, err

@@ -13,17 +13,11 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // site is a real server on a loopback port.
 type site struct {
@@ -41,7 +35,7 @@ func open(t testing.TB, config server.Config) site {
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
 	config.Log = quiet
-	s := site{handler: must(server.New(config))}
+	s := site{handler: must.Get(server.New(config))}
 	s.listener = httptest.NewServer(s.handler)
 	s.URL = s.listener.URL
 	s.Client = client.New(s.URL, config.Token)
@@ -53,17 +47,6 @@ func (s site) stop(t testing.TB) {
 	s.listener.Close()
 	if err := s.handler.Close(); err != nil {
 		t.Error(err)
-	}
-}
-
-func check(err error) { must(struct{}{}, err) }
-
-func eventually(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -129,7 +112,7 @@ func (p *player) request(ctx context.Context, run chooser) (err error) {
 	default:
 		var decision nemesis.Decision
 		if decision, err = run.Next(ctx, nemesis.Request{Time: from + turnLength}); err == nil {
-			p.pending, p.decisions = decision.Op, append(p.decisions, string(must(edn.EDN.Marshal(decision))))
+			p.pending, p.decisions = decision.Op, append(p.decisions, string(must.Get(edn.EDN.Marshal(decision))))
 		}
 	}
 	if err == nil {
@@ -172,9 +155,9 @@ func (p *player) play(t testing.TB, run chooser, turns int64) {
 // and expects the same decisions, and the same results in the store.
 func (p *player) checkAgainstEngine(t *testing.T, engine *nemesis.Campaign, data, id string) {
 	t.Helper()
-	db := must(store.OpenExisting(data))
+	db := must.Get(store.OpenExisting(data))
 	defer db.Close()
-	run := must(engine.Start(id, must(db.Setup(id))))
+	run := must.Get(engine.Start(id, must.Get(db.Setup(id))))
 	var twin player
 	for twin.requests < p.requests {
 		if err := twin.request(t.Context(), bareRun{run}); err != nil {
@@ -190,9 +173,9 @@ func (p *player) checkAgainstEngine(t *testing.T, engine *nemesis.Campaign, data
 		t.Fatal(err)
 	}
 	want := []any{run.Document(), run.Drain()}
-	document := must(db.Document(id))
-	got := []any{document, nemesis.Records{Steps: must(db.Steps(id, 0)), Windows: must(db.Windows(id, 0)), Traces: must(db.Traces(id))}}
-	if !reflect.DeepEqual(must(edn.JSON.Marshal(got)), must(edn.JSON.Marshal(want))) {
+	document := must.Get(db.Document(id))
+	got := []any{document, nemesis.Records{Steps: must.Get(db.Steps(id, 0)), Windows: must.Get(db.Windows(id, 0)), Traces: must.Get(db.Traces(id))}}
+	if !reflect.DeepEqual(must.Get(edn.JSON.Marshal(got)), must.Get(edn.JSON.Marshal(want))) {
 		t.Errorf("the store has\n%+v\nwant\n%+v", got, want)
 	}
 	if document.Ops != p.sent || document.Faults == 0 {
@@ -200,4 +183,4 @@ func (p *player) checkAgainstEngine(t *testing.T, engine *nemesis.Campaign, data
 	}
 }
 
-func newEngine() *nemesis.Campaign { return must(nemesis.NewCampaign(nemesis.Adaptive)) }
+func newEngine() *nemesis.Campaign { return must.Get(nemesis.NewCampaign(nemesis.Adaptive)) }

@@ -23,6 +23,7 @@ import (
 
 	"qnemesis/internal/api"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/store"
 	"qnemesis/internal/testneed"
 )
@@ -53,8 +54,8 @@ func (b binary) serve(t testing.TB, data string, flags ...string) *process {
 	t.Helper()
 	p := &process{log: make(chan string, 1)}
 	p.Cmd = exec.CommandContext(t.Context(), string(b), append([]string{"serve", "--listen", "127.0.0.1:0", "--data", data}, flags...)...)
-	stderr := bufio.NewReader(must(p.StderrPipe()))
-	check(p.Start())
+	stderr := bufio.NewReader(must.Get(p.StderrPipe()))
+	must.Do(p.Start())
 	var log string
 	for !listening.MatchString(log) {
 		line, err := stderr.ReadString('\n')
@@ -71,14 +72,14 @@ func (b binary) serve(t testing.TB, data string, flags ...string) *process {
 }
 
 func (p *process) end(signal os.Signal) (log string, err error) {
-	check(p.Process.Signal(signal))
+	must.Do(p.Process.Signal(signal))
 	log = <-p.log
 	return log, p.Wait()
 }
 
 func checkIntegrity(t *testing.T, data string) {
 	t.Helper()
-	db := must(sql.Open("sqlite", filepath.Join(data, "qnemesis.db")))
+	db := must.Get(sql.Open("sqlite", filepath.Join(data, "qnemesis.db")))
 	defer db.Close()
 	var result string
 	if err := db.QueryRow("PRAGMA integrity_check").Scan(&result); err != nil || result != "ok" {
@@ -99,7 +100,7 @@ func (b binary) testKilled(t *testing.T) {
 	defer done.Store(true)
 	players := map[string]*player{}
 	for i := range 3 {
-		id, test := must(current.Load().Start(t.Context(), setupNamed(fmt.Sprint("test ", i)))).ID, new(player)
+		id, test := must.Get(current.Load().Start(t.Context(), setupNamed(fmt.Sprint("test ", i)))).ID, new(player)
 		players[id] = test
 		group.Go(func() {
 			for !done.Load() {
@@ -116,7 +117,7 @@ func (b binary) testKilled(t *testing.T) {
 	}
 	for range *kills {
 		target := answered.Load() + requestsPerLife/2 + chance.Int64N(requestsPerLife)
-		eventually(t, "the server is under load", func() bool { return answered.Load() >= target || t.Failed() })
+		testneed.Eventually(t, "the server is under load", func() bool { return answered.Load() >= target || t.Failed() })
 		current.Store(nil)
 		_, _ = p.end(syscall.SIGKILL)
 		// Some lives take checkpoints all the time, so that kills land in those too.
@@ -127,8 +128,8 @@ func (b binary) testKilled(t *testing.T) {
 	group.Wait()
 	for id, test := range players {
 		// The last request may have been journalled and not answered.
-		check(test.request(t.Context(), current.Load().Run(id)))
-		must(current.Load().Run(id).Finish(t.Context(), valid))
+		must.Do(test.request(t.Context(), current.Load().Run(id)))
+		must.Get(current.Load().Run(id).Finish(t.Context(), valid))
 		test.checkAgainstEngine(t, newEngine(), data, id)
 	}
 	_, _ = p.end(syscall.SIGKILL)
@@ -141,23 +142,23 @@ func (b binary) testDiskFull(t *testing.T) {
 	data := t.TempDir()
 	p := b.serve(t, data)
 	var roomy unix.Rlimit
-	check(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, nil, &roomy))
-	run := must(client.New(p.address, "").Start(t.Context(), setupNamed("register")))
+	must.Do(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, nil, &roomy))
+	run := must.Get(client.New(p.address, "").Start(t.Context(), setupNamed("register")))
 	var test player
 	test.play(t, run, 20)
 	for range 2 * requestsPerTurn {
-		check(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: roomy.Max}, nil))
+		must.Do(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: roomy.Max}, nil))
 		if err := test.request(t.Context(), run); client.Status(err) != http.StatusServiceUnavailable || !client.Retryable(err) {
 			t.Fatalf("with no room: %v", err)
 		}
-		if ops := must(run.Document(t.Context())).Ops; ops != test.sent {
+		if ops := must.Get(run.Document(t.Context())).Ops; ops != test.sent {
 			t.Fatalf("the run has %d ops, of which %d were acknowledged", ops, test.sent)
 		}
-		check(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &roomy, nil))
-		check(test.request(t.Context(), run))
+		must.Do(unix.Prlimit(p.Process.Pid, unix.RLIMIT_FSIZE, &roomy, nil))
+		must.Do(test.request(t.Context(), run))
 	}
 	test.play(t, run, 30)
-	must(run.Finish(t.Context(), valid))
+	must.Get(run.Finish(t.Context(), valid))
 	_, _ = p.end(syscall.SIGKILL)
 	test.checkAgainstEngine(t, newEngine(), data, run.ID)
 	checkIntegrity(t, data)
@@ -166,17 +167,17 @@ func (b binary) testDiskFull(t *testing.T) {
 func (b binary) testTerminated(t *testing.T) {
 	const token = "open-sesame"
 	data, tokenFile := t.TempDir(), filepath.Join(t.TempDir(), "token")
-	check(os.WriteFile(tokenFile, []byte(token+"\n"), 0o600))
+	must.Do(os.WriteFile(tokenFile, []byte(token+"\n"), 0o600))
 	p := b.serve(t, data, "--token-file", tokenFile, "--log-level", "debug")
 	if _, err := client.New(p.address, token+"x").Runs(t.Context()); client.Status(err) != http.StatusUnauthorized {
 		t.Errorf("with the wrong token: %v", err)
 	}
 	setup := setupNamed("register")
-	new(player).play(t, must(client.New(p.address, token).Start(t.Context(), setup)), 5)
+	new(player).play(t, must.Get(client.New(p.address, token).Start(t.Context(), setup)), 5)
 	if log, err := p.end(syscall.SIGTERM); err != nil || strings.Contains(log, token) {
 		t.Errorf("exit: %v, log:\n%s", err, log)
 	}
-	db := must(store.OpenExisting(data))
+	db := must.Get(store.OpenExisting(data))
 	defer db.Close()
 	if err := db.Replay(store.CampaignOf(setup), func(_ string, in store.Input) error { return fmt.Errorf("%s", in.Kind) }); err != nil {
 		t.Errorf("%v is not in the last checkpoint", err)

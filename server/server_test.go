@@ -13,7 +13,9 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/api"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/store"
+	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
@@ -23,12 +25,12 @@ func TestCampaignLearnsAcrossRunsAndRestarts(t *testing.T) {
 	s := open(t, config)
 	for range 3 {
 		var p player
-		id := must(s.Start(t.Context(), setupNamed("register"))).ID
+		id := must.Get(s.Start(t.Context(), setupNamed("register"))).ID
 		p.play(t, s.Run(id), 60)
 		s.stop(t)
 		s = open(t, config)
 		p.play(t, s.Run(id), 60)
-		must(s.Run(id).Finish(t.Context(), valid))
+		must.Get(s.Run(id).Finish(t.Context(), valid))
 		p.checkAgainstEngine(t, engine, config.Data, id)
 	}
 }
@@ -40,21 +42,21 @@ func TestFiftyRunsAtOnce(t *testing.T) {
 	for i := range int64(runs) {
 		group.Go(func() {
 			var p player
-			run := must(s.Start(t.Context(), setupNamed("register")))
+			run := must.Get(s.Start(t.Context(), setupNamed("register")))
 			p.play(t, run, 10+i%7)
-			must(run.Triggers(t.Context(), 0))
-			must(run.Document(t.Context()))
-			if document := must(run.Finish(t.Context(), valid)); document.Ops != p.sent {
+			must.Get(run.Triggers(t.Context(), 0))
+			must.Get(run.Document(t.Context()))
+			if document := must.Get(run.Finish(t.Context(), valid)); document.Ops != p.sent {
 				t.Errorf("run %s has %d of its %d ops", run.ID, document.Ops, p.sent)
 			}
 		})
 	}
 	group.Wait()
-	documents := must(s.Runs(t.Context()))
+	documents := must.Get(s.Runs(t.Context()))
 	if len(documents) != runs || slices.ContainsFunc(documents, func(d nemesis.Document) bool { return !d.Finished }) {
 		t.Errorf("want %d finished runs, got %+v", runs, documents)
 	}
-	if metrics := must(s.Metrics(t.Context())); !strings.Contains(metrics, "qnemesis_open_runs 0\n") ||
+	if metrics := must.Get(s.Metrics(t.Context())); !strings.Contains(metrics, "qnemesis_open_runs 0\n") ||
 		!strings.Contains(metrics, `qnemesis_request_seconds_count{code="201",route="/v1/runs"} 50`) {
 		t.Errorf("wrong metrics:\n%s", metrics)
 	}
@@ -62,9 +64,9 @@ func TestFiftyRunsAtOnce(t *testing.T) {
 
 func TestFinishingAgainKeepsTheFirstVerdict(t *testing.T) {
 	s := open(t, server.Config{})
-	run := must(s.Start(t.Context(), setupNamed("register")))
-	first := must(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(false), Evidence: "stale read"}))
-	if again := must(run.Finish(t.Context(), valid)); !reflect.DeepEqual(again, first) || len(first.Findings) != 1 {
+	run := must.Get(s.Start(t.Context(), setupNamed("register")))
+	first := must.Get(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(false), Evidence: "stale read"}))
+	if again := must.Get(run.Finish(t.Context(), valid)); !reflect.DeepEqual(again, first) || len(first.Findings) != 1 {
 		t.Errorf("got %+v, then %+v", first, again)
 	}
 	if err := run.AddOps(t.Context(), 0, nil); client.Status(err) != http.StatusConflict || client.Retryable(err) {
@@ -75,15 +77,15 @@ func TestFinishingAgainKeepsTheFirstVerdict(t *testing.T) {
 func TestInputNearAFindingOutlivesPruning(t *testing.T) {
 	config := server.Config{Data: t.TempDir()}
 	s := open(t, config)
-	db := must(store.OpenExisting(config.Data))
+	db := must.Get(store.OpenExisting(config.Data))
 	defer db.Close()
 	for verdict, want := range map[bool]int{true: 0, false: 4} {
-		run := must(s.Start(t.Context(), setupNamed("register")))
+		run := must.Get(s.Start(t.Context(), setupNamed("register")))
 		new(player).play(t, run, 2)
-		must(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(verdict)}))
+		must.Get(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(verdict)}))
 		kept := 0
-		check(db.Prune(time.Now().Add(time.Hour)))
-		check(db.RawInputs(run.ID, func(store.Input) error { kept++; return nil }))
+		must.Do(db.Prune(time.Now().Add(time.Hour)))
+		must.Do(db.RawInputs(run.ID, func(store.Input) error { kept++; return nil }))
 		if kept != want {
 			t.Errorf("valid? %v: %d batches were kept, want %d", verdict, kept, want)
 		}
@@ -93,19 +95,19 @@ func TestInputNearAFindingOutlivesPruning(t *testing.T) {
 func TestAbandonedRunsExpire(t *testing.T) {
 	config := server.Config{Data: t.TempDir(), MaxOpenRuns: 1}
 	s := open(t, config)
-	id := must(s.Start(t.Context(), setupNamed("register"))).ID
+	id := must.Get(s.Start(t.Context(), setupNamed("register"))).ID
 	if _, err := s.Start(t.Context(), setupNamed("other")); client.Status(err) != http.StatusTooManyRequests {
 		t.Errorf("a run over the limit: %v", err)
 	}
 	s.stop(t)
 	config.ExpireAfter = 10 * time.Millisecond
 	s = open(t, config)
-	eventually(t, "the run expires", func() bool { return must(s.Run(id).Document(t.Context())).Finished })
-	document := must(s.Run(id).Document(t.Context()))
+	testneed.Eventually(t, "the run expires", func() bool { return must.Get(s.Run(id).Document(t.Context())).Finished })
+	document := must.Get(s.Run(id).Document(t.Context()))
 	if document.Valid.String() != ":unknown" || !strings.Contains(fmt.Sprint(document.Warnings), "abandoned") {
 		t.Errorf("got %+v", document)
 	}
-	must(s.Start(t.Context(), setupNamed("other")))
+	must.Get(s.Start(t.Context(), setupNamed("other")))
 }
 
 func TestOneServerPerDataFolder(t *testing.T) {
@@ -114,36 +116,36 @@ func TestOneServerPerDataFolder(t *testing.T) {
 	if _, err := server.New(config); !strings.Contains(fmt.Sprint(err), "another qnemesis server is using "+config.Data) {
 		t.Errorf("a second server: %v", err)
 	}
-	must(s.Start(t.Context(), setupNamed("register")))
+	must.Get(s.Start(t.Context(), setupNamed("register")))
 }
 
 func TestUnreadableCheckpointStopsOnlyItsCampaign(t *testing.T) {
 	config := server.Config{Data: t.TempDir()}
 	s := open(t, config)
-	id := must(s.Start(t.Context(), setupNamed("old"))).ID
+	id := must.Get(s.Start(t.Context(), setupNamed("old"))).ID
 	s.stop(t)
-	db := must(store.Open(config.Data))
-	check(db.SaveCheckpoint(store.CampaignOf(setupNamed("old")), []byte("from another version")))
-	check(db.Close())
+	db := must.Get(store.Open(config.Data))
+	must.Do(db.SaveCheckpoint(store.CampaignOf(setupNamed("old")), []byte("from another version")))
+	must.Do(db.Close())
 
 	s = open(t, config)
 	if _, err := s.Start(t.Context(), setupNamed("old")); !strings.Contains(fmt.Sprint(err), `loading campaign "old"`) {
 		t.Errorf("joining the campaign: %v", err)
 	}
-	if name := must(s.Run(id).Document(t.Context())).Name; name != "old" {
+	if name := must.Get(s.Run(id).Document(t.Context())).Name; name != "old" {
 		t.Errorf("its run is named %q", name)
 	}
-	must(s.Start(t.Context(), setupNamed("new")))
+	must.Get(s.Start(t.Context(), setupNamed("new")))
 }
 
 func TestClockFollowsNext(t *testing.T) {
-	run := must(open(t, server.Config{}).Start(t.Context(), setupNamed("register")))
+	run := must.Get(open(t, server.Config{}).Start(t.Context(), setupNamed("register")))
 	if _, err := run.Clock(t.Context()); client.Status(err) != http.StatusServiceUnavailable {
 		t.Errorf("before any next: %v", err)
 	}
 	began := time.Now()
-	must(run.Next(t.Context(), nemesis.Request{Time: time.Minute}))
-	if now := must(run.Clock(t.Context())); now <= time.Minute || now > time.Minute+time.Since(began) {
+	must.Get(run.Next(t.Context(), nemesis.Request{Time: time.Minute}))
+	if now := must.Get(run.Clock(t.Context())); now <= time.Minute || now > time.Minute+time.Since(began) {
 		t.Errorf("the clock says %v", now)
 	}
 }
@@ -151,30 +153,30 @@ func TestClockFollowsNext(t *testing.T) {
 func TestTriggersArmFireAndDisarm(t *testing.T) {
 	config := server.Config{Data: t.TempDir()}
 	s := open(t, config)
-	run := must(s.Start(t.Context(), setupNamed("register")))
+	run := must.Get(s.Start(t.Context(), setupNamed("register")))
 	var p player
 	var before api.Armed
 	for len(before.Triggers) == 0 {
 		if p.play(t, run, 1); p.requests > 10000 {
 			t.Fatal("no trigger was armed")
 		}
-		before = must(run.Triggers(t.Context(), 0))
+		before = must.Get(run.Triggers(t.Context(), 0))
 	}
 	s.stop(t)
 	run = open(t, config).Run(run.ID)
-	armed := must(run.Triggers(t.Context(), before.Version))
+	armed := must.Get(run.Triggers(t.Context(), before.Version))
 	if armed.Version <= before.Version || !reflect.DeepEqual(armed.Triggers, before.Triggers) {
 		t.Fatalf("%+v before a restart, %+v after", before, armed)
 	}
 	began := time.Now()
-	if same := must(run.Triggers(t.Context(), armed.Version)); !reflect.DeepEqual(same, armed) || time.Since(began) < time.Second {
+	if same := must.Get(run.Triggers(t.Context(), armed.Version)); !reflect.DeepEqual(same, armed) || time.Since(began) < time.Second {
 		t.Errorf("with no change, got %+v after %v", same, time.Since(began))
 	}
 	firing := nemesis.Firing{Trigger: armed.Triggers[0].ID, Node: "n1", Time: time.Duration(p.requests/requestsPerTurn) * turnLength}
-	if strike := must(run.Fire(t.Context(), firing)); strike.Decision == 0 {
+	if strike := must.Get(run.Fire(t.Context(), firing)); strike.Decision == 0 {
 		t.Error("an armed trigger didn't strike")
 	}
-	if after := must(run.Triggers(t.Context(), armed.Version)); after.Version <= armed.Version || len(after.Triggers) > 0 {
+	if after := must.Get(run.Triggers(t.Context(), armed.Version)); after.Version <= armed.Version || len(after.Triggers) > 0 {
 		t.Errorf("after the strike, got %+v", after)
 	}
 }

@@ -15,15 +15,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func analyzeText(t testing.TB, text string) (Result, error) {
 	return Analyze(t.Context(), Options{Path: "-", Stdin: strings.NewReader(text), Run: "r"})
@@ -39,7 +33,7 @@ func warned(r Result, words string) bool {
 }
 
 func eachExpected(folder string, check func(path, counts, last string)) {
-	text := string(must(os.ReadFile(filepath.Join(folder, "EXPECTED.tsv"))))
+	text := string(must.Get(os.ReadFile(filepath.Join(folder, "EXPECTED.tsv"))))
 	for _, line := range strings.Split(strings.TrimSpace(text), "\n")[1:] {
 		if row := strings.Split(line, "\t"); row[1] != "-" {
 			check(filepath.Join(folder, row[0]), strings.Join(row[1:4], "\t"), row[4])
@@ -71,7 +65,7 @@ func TestOtherPeoplesHistories(t *testing.T) {
 
 func TestRealStoreFolders(t *testing.T) {
 	for name, want := range map[string]string{"faults": "pass", "no-faults": "pass", "stale-reads": "fail"} {
-		r := must(Analyze(t.Context(), Options{Path: testneed.SharedData(t, "etcd/"+name), Run: "r"}))
+		r := must.Get(Analyze(t.Context(), Options{Path: testneed.SharedData(t, "etcd/"+name), Run: "r"}))
 		if r.Verdict != want || len(r.Analysis.Logs) != 3 || r.Events == 0 || (len(r.Findings) == 1) != (want == "fail") {
 			t.Errorf("%s: %s, with %d lines of %q, and the findings %+v", name, r.Verdict, r.Events, r.Analysis.Logs, r.Findings)
 		}
@@ -126,8 +120,8 @@ func tell(format Format) string {
 func gzipped(text string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	must(w.Write([]byte(text)))
-	must(0, w.Close())
+	must.Get(w.Write([]byte(text)))
+	must.Do(w.Close())
 	return packed.String()
 }
 
@@ -142,12 +136,12 @@ func TestEveryFormatTellsTheSameStory(t *testing.T) {
 		"no last break": strings.TrimSpace,
 		"gzip":          gzipped,
 		"UTF-16": func(s string) string {
-			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s))
+			return must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s))
 		},
 		"no :index": func(s string) string { return regexp.MustCompile(`:index \d+, `).ReplaceAllString(s, "") },
 	}
 	for _, format := range []Format{EDN, JSON, Table, Log} {
-		plain := must(analyzeText(t, tell(format)))
+		plain := must.Get(analyzeText(t, tell(format)))
 		if counts(plain) != storyCounts || plain.Analysis.Format != format || plain.Faults != 1 || len(plain.Analysis.Effects) != 1 {
 			t.Fatalf("%s: got %s, and %+v", format, counts(plain), plain.Analysis)
 		}
@@ -164,7 +158,7 @@ func TestEveryFormatTellsTheSameStory(t *testing.T) {
 }
 
 func TestMissingTimesChangeNoCount(t *testing.T) {
-	r := must(analyzeText(t, regexp.MustCompile(`:time \d+, `).ReplaceAllString(tell(EDN), "")))
+	r := must.Get(analyzeText(t, regexp.MustCompile(`:time \d+, `).ReplaceAllString(tell(EDN), "")))
 	if counts(r) != storyCounts || r.Faults != 1 || r.Analysis.Timed || r.FaultsPerMinute != 0 {
 		t.Errorf("got %s, %d faults at %v a minute, and %+v", counts(r), r.Faults, r.FaultsPerMinute, r.Analysis)
 	}
@@ -180,7 +174,7 @@ func TestACutAnywhereKeepsTheOpsBeforeIt(t *testing.T) {
 		}
 	}
 	packed := gzipped(tell(EDN))
-	if r := must(analyzeText(t, packed[:len(packed)-20])); r.Ops == 0 || !warned(r, "cut off") {
+	if r := must.Get(analyzeText(t, packed[:len(packed)-20])); r.Ops == 0 || !warned(r, "cut off") {
 		t.Errorf("a cut gzip gave %d ops and %q", r.Ops, r.Warnings)
 	}
 }
@@ -216,12 +210,12 @@ func TestAStoreFolderGivesItsVerdictAndCrashes(t *testing.T) {
 		"n2/db.log":      line(8*time.Second, "compacting") + "panic: tocommit(9) is out of range\n\ngoroutine 1 [running]:\n",
 	} {
 		path := filepath.Join(store, "latest", name)
-		must(0, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(0, os.WriteFile(path, []byte(text), 0o644))
+		must.Do(os.MkdirAll(filepath.Dir(path), 0o755))
+		must.Do(os.WriteFile(path, []byte(text), 0o644))
 	}
-	r := must(Analyze(t.Context(), Options{Path: store, Run: "r"}))
+	r := must.Get(Analyze(t.Context(), Options{Path: store, Run: "r"}))
 	var printed strings.Builder
-	must(0, r.Print(&printed))
+	must.Do(r.Print(&printed))
 	for _, want := range []string{"fail (:valid? false)", "nodes    n1 n2;", "rejected the history: elle G1c", "n2: panic: tocommit(9)"} {
 		if !strings.Contains(printed.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &printed)

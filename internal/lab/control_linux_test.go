@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"qnemesis/internal/testneed"
 )
 
 const runLabArgument = "run-a-lab"
@@ -142,9 +144,9 @@ func TestNothingIsLeftBehind(t *testing.T) {
 			expect(t, "ending it", end(cmd.Process.Pid), nil)
 			_ = cmd.Wait()
 			// The bridge's namespace takes the link with it, so this shows that it is gone too.
-			eventually(t, "the link is gone", func() bool { return !linkExists(link) })
+			testneed.Eventually(t, "the link is gone", func() bool { return !linkExists(link) })
 			// Another lab may be given the same namespace numbers, so follow the processes.
-			eventually(t, "the processes are gone", func() bool { return !slices.ContainsFunc(processes, running) })
+			testneed.Eventually(t, "the processes are gone", func() bool { return !slices.ContainsFunc(processes, running) })
 			expect(t, "the machine's files afterwards", machineFiles(), before)
 			left, _ := os.ReadDir(temp)
 			expect(t, "temporary files", len(left), 0)

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
@@ -59,15 +58,6 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting until %s", what)
-		}
 	}
 }
 
@@ -142,7 +132,7 @@ func TestInitReapsAndSurvivesSignals(t *testing.T) {
 	orphan := shell(t, host, `grep -q lab-init /proc/1/comm
 		for signal in TERM INT HUP QUIT ABRT; do kill -$signal 1; done
 		sleep 0.1 >/dev/null 2>&1 & echo $!`)
-	eventually(t, "the orphan is reaped", func() bool {
+	testneed.Eventually(t, "the orphan is reaped", func() bool {
 		return shell(t, host, "test -e /proc/"+orphan+" || echo gone") == "gone"
 	})
 }

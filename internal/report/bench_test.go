@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/report"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target"
@@ -46,10 +47,10 @@ func (s *storing) save() error {
 func simulateDay(b *testing.B, db *store.Store) {
 	config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: 24 * time.Hour}}
 	setup, run := config.Setup(), storing{db: db, id: store.NewRunID()}
-	run.Run = must(must(nemesis.NewCampaign(setup.Strategy)).Start(run.id, setup))
-	check(b, db.Save(store.Update{Run: run.id, Setup: &setup}))
-	check(b, run.Finish(must(sim.Run(b.Context(), config, &run)).Verdict()))
-	check(b, run.save())
+	run.Run = must.Get(must.Get(nemesis.NewCampaign(setup.Strategy)).Start(run.id, setup))
+	must.Do(db.Save(store.Update{Run: run.id, Setup: &setup}))
+	must.Do(run.Finish(must.Get(sim.Run(b.Context(), config, &run)).Verdict()))
+	must.Do(run.save())
 }
 
 // BenchmarkDay writes and opens the report of 24 hours of the simulated
@@ -59,24 +60,24 @@ func BenchmarkDay(b *testing.B) {
 	if data == "" {
 		data = b.TempDir()
 	}
-	db := must(store.Open(data))
+	db := must.Get(store.Open(data))
 	defer db.Close()
-	if len(must(db.Runs())) == 0 {
+	if len(must.Get(db.Runs())) == 0 {
 		simulateDay(b, db)
 	}
-	subject := must(report.Find(db, ""))
+	subject := must.Get(report.Find(db, ""))
 	var file bytes.Buffer
 	for b.Loop() {
 		file.Reset()
-		check(b, report.Write(&file, db, subject))
+		must.Do(report.Write(&file, db, subject))
 	}
-	document := must(db.Document(subject.Name))
+	document := must.Get(db.Document(subject.Name))
 	b.ReportMetric(document.Duration.Hours(), "hours")
 	b.ReportMetric(float64(document.Steps), "steps")
 	b.ReportMetric(float64(file.Len())/1e6, "MB")
 
 	page := newTab(b)
-	must(chromedp.Call(page.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"}))
+	must.Get(chromedp.Call(page.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"}))
 	page.do(chromedp.Navigate(site{db: db}.reportURL(b, "")))
 	page.awaitText("Showing")
 	opened := page.busy()
@@ -92,8 +93,8 @@ func BenchmarkDay(b *testing.B) {
 
 // busy returns the milliseconds that the page has worked, up to its next frame.
 func (b *tab) busy() float64 {
-	must(chromedp.Run(b.ctx, chromedp.Evaluate[float64]("new Promise(requestAnimationFrame)", chromedp.EvalAwaitPromise)))
-	metrics := must(chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})).Metrics
+	must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[float64]("new Promise(requestAnimationFrame)", chromedp.EvalAwaitPromise)))
+	metrics := must.Get(chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})).Metrics
 	i := slices.IndexFunc(metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })
 	return metrics[i].Value * 1000
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -35,7 +36,7 @@ func newTab(t testing.TB) *tab {
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx}
-	check(t, chromedp.Listen(ctx, b.note))
+	must.Do(chromedp.Listen(ctx, b.note))
 	messages := chromedp.Console(ctx)
 	var console sync.WaitGroup
 	console.Go(func() {
@@ -83,15 +84,11 @@ func (b *tab) expectRequestsOnly(prefixes ...string) {
 }
 
 func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, actions...))
+	must.Do(chromedp.Do(b.ctx, actions...))
 }
 
 func (b *tab) value(expression string) string {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	check(b.t, err)
-	return value
+	return must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")")))
 }
 
 func (b *tab) await(condition string) {
@@ -103,7 +100,7 @@ func (b *tab) await(condition string) {
 	}
 }
 
-func quoted(text string) string { return string(must(json.Marshal(text))) }
+func quoted(text string) string { return string(must.Get(json.Marshal(text))) }
 
 func (b *tab) awaitText(texts ...string) {
 	b.t.Helper()
@@ -113,10 +110,7 @@ func (b *tab) awaitText(texts ...string) {
 }
 
 func (b *tab) count(selector string) int {
-	b.t.Helper()
-	n, err := chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.querySelectorAll("+quoted(selector)+").length"))
-	check(b.t, err)
-	return n
+	return must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.querySelectorAll("+quoted(selector)+").length")))
 }
 
 // press tabs to the first control whose name starts so, and presses keys there.

@@ -11,25 +11,12 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/report"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // site is a real server, and its store as another process would open it.
 type site struct {
@@ -41,20 +28,20 @@ type site struct {
 func newSite(t testing.TB, token string) site {
 	data, quiet := t.TempDir(), logrus.New()
 	quiet.SetOutput(io.Discard)
-	handler := must(server.New(server.Config{Data: data, Token: token, Log: quiet}))
-	s := site{Server: httptest.NewServer(handler), db: must(store.OpenExisting(data))}
+	handler := must.Get(server.New(server.Config{Data: data, Token: token, Log: quiet}))
+	s := site{Server: httptest.NewServer(handler), db: must.Get(store.OpenExisting(data))}
 	s.client = client.New(s.URL, token)
 	t.Cleanup(func() {
 		s.Close()
-		check(t, handler.Close())
-		check(t, s.db.Close())
+		must.Do(handler.Close())
+		must.Do(s.db.Close())
 	})
 	return s
 }
 
 func (s site) reportURL(t testing.TB, name string) string {
 	path := filepath.Join(t.TempDir(), "report.html")
-	check(t, report.Save(path, s.db, name))
+	must.Do(report.Save(path, s.db, name))
 	return "file://" + path
 }
 
@@ -72,7 +59,7 @@ type script struct {
 func (s site) start(t testing.TB, name, mark string) *script {
 	nodes := []string{"n1" + mark, "n2" + mark}
 	undo := &nemesis.Undo{F: edn.Keyword("start"), Value: edn.Keyword("all")}
-	run := must(s.client.Start(t.Context(), nemesis.Setup{
+	run := must.Get(s.client.Start(t.Context(), nemesis.Setup{
 		Name: name + mark, Nodes: nodes, Concurrency: 2, Strategy: nemesis.Jepsen, Seed: 1<<62 + 1,
 		Faults: []nemesis.Fault{{F: edn.Keyword("kill"), Values: []edn.Value{edn.Keyword("one")}, Undo: undo}},
 	}))
@@ -101,10 +88,10 @@ func (s *script) play() *script {
 			done.Type = edn.OK
 			ops = append(ops, op, done)
 		}
-		check(s.t, s.run.AddOps(s.t.Context(), nemesis.Unnumbered, ops))
+		must.Do(s.run.AddOps(s.t.Context(), nemesis.Unnumbered, ops))
 		s.gossip(second == 8)
 		s.now += time.Second
-		must(s.run.Next(s.t.Context(), nemesis.Request{Time: s.now}))
+		must.Get(s.run.Next(s.t.Context(), nemesis.Request{Time: s.now}))
 	}
 	return s
 }
@@ -126,7 +113,7 @@ func (s *script) gossip(withVote bool) {
 	}
 	for i, node := range s.nodes {
 		health := &nemesis.Health{Dropped: int64(i), Problems: []string{"lost the log" + s.mark}[:i]}
-		check(s.t, s.run.AddEvents(s.t.Context(), nemesis.Unnumbered, nemesis.Events{Node: node, Through: s.now + time.Second, Events: events[i], Health: health}))
+		must.Do(s.run.AddEvents(s.t.Context(), nemesis.Unnumbered, nemesis.Events{Node: node, Through: s.now + time.Second, Events: events[i], Health: health}))
 	}
 }
 
@@ -138,5 +125,5 @@ func (s *script) fail(summary string) nemesis.Document {
 }
 
 func (s *script) finish(verdict nemesis.Verdict) nemesis.Document {
-	return must(s.run.Finish(s.t.Context(), verdict))
+	return must.Get(s.run.Finish(s.t.Context(), verdict))
 }

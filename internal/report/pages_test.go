@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/internal/report"
 	"qnemesis/nemesis"
 )
@@ -71,10 +72,10 @@ func checkDiagram(b *tab) {
 
 func checkDownload(b *tab, s site, finding string) {
 	folder := b.t.TempDir()
-	must(chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder}))
+	must.Get(chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder}))
 	b.do(chromedp.Focus(`[data-key="Save for ShiViz"]`), chromedp.KeyEvent(kb.Enter))
 	var want strings.Builder
-	check(b.t, report.WriteShiViz(&want, s.db, must(report.Find(s.db, finding))))
+	must.Do(report.WriteShiViz(&want, s.db, must.Get(report.Find(s.db, finding))))
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		got, err := os.ReadFile(filepath.Join(folder, finding+".shiviz.log"))
 		if string(got) == want.String() {
@@ -97,7 +98,7 @@ func TestLightAndDark(t *testing.T) {
 	const light, dark = "rgb(246, 247, 249)", "rgb(17, 20, 24)"
 	for _, c := range [][2]string{{"light", light}, {"dark", dark}} {
 		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: c[0]}}
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))
+		must.Get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))
 		expect(c[1])
 	}
 	b.press("Light / dark", kb.Enter)
@@ -156,7 +157,7 @@ func TestLivePageFollowsARunWithAToken(t *testing.T) {
 		t.Errorf("%d updates came over the websocket", b.frames)
 	}
 	b.mu.Unlock()
-	if saved := string(must(os.ReadFile(strings.TrimPrefix(s.reportURL(t, ""), "file://")))); strings.Contains(saved+b.value("document.body.innerHTML"), token) {
+	if saved := string(must.Get(os.ReadFile(strings.TrimPrefix(s.reportURL(t, ""), "file://")))); strings.Contains(saved+b.value("document.body.innerHTML"), token) {
 		t.Error("the token is in a page")
 	}
 

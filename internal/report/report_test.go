@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/internal/report"
 	"qnemesis/nemesis"
 )
@@ -36,7 +37,7 @@ func TestFindAndGroup(t *testing.T) {
 		}
 	}
 
-	campaigns := must(report.Overview(s.db))
+	campaigns := must.Get(report.Overview(s.db))
 	if len(campaigns) != 2 || campaigns[0].Name != "set" || campaigns[0].Runs[0].Verdict != "pass" {
 		t.Fatalf("the overview is %+v", campaigns)
 	}
@@ -48,9 +49,9 @@ func TestFindAndGroup(t *testing.T) {
 func TestAFailedExportKeepsTheOldFile(t *testing.T) {
 	s, path := newSite(t, ""), filepath.Join(t.TempDir(), "log")
 	s.start(t, "bank", "")
-	check(t, os.WriteFile(path, []byte("old"), 0o600))
-	err := report.Writer(report.WriteShiViz).ToFile(path, s.db, must(report.Find(s.db, "")))
-	if err == nil || !strings.Contains(err.Error(), "no events are stored") || string(must(os.ReadFile(path))) != "old" {
-		t.Errorf("the export gave %v, and left %q", err, must(os.ReadFile(path)))
+	must.Do(os.WriteFile(path, []byte("old"), 0o600))
+	err := report.Writer(report.WriteShiViz).ToFile(path, s.db, must.Get(report.Find(s.db, "")))
+	if err == nil || !strings.Contains(err.Error(), "no events are stored") || string(must.Get(os.ReadFile(path))) != "old" {
+		t.Errorf("the export gave %v, and left %q", err, must.Get(os.ReadFile(path)))
 	}
 }

@@ -12,20 +12,12 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/nemesis"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, dir string) *Store {
-	t.Helper()
-	s, err := Open(dir)
-	check(t, err)
+	s := must.Get(Open(dir))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -33,16 +25,16 @@ func open(t *testing.T, dir string) *Store {
 // The store of each released schema stays in testdata, and must always open.
 func TestOpensVersion1(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "odd ?#% name")
-	check(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	must.Do(os.CopyFS(dir, os.DirFS("testdata/v1")))
 	s := open(t, dir)
 	runs, err := s.Runs()
-	check(t, err)
+	must.Do(err)
 	id := runs[0].ID
 	document, documentErr := s.Document(id)
 	setup, setupErr := s.Setup(id)
 	steps, stepsErr := s.Steps(id, 0)
 	windows, windowsErr := s.Windows(id, 1)
-	check(t, errors.Join(documentErr, setupErr, stepsErr, windowsErr))
+	must.Do(errors.Join(documentErr, setupErr, stepsErr, windowsErr))
 	got := fmt.Sprintln(runs[0].Campaign, runs[0].Finished, document.Valid, len(document.Findings), document.Ops,
 		setup.Faults[0].F, len(steps), steps[0].F, windows[0].Number)
 	if want := `"register" (adaptive) true false 1 24 :kill 7 kill 1` + "\n"; got != want {
@@ -53,7 +45,7 @@ func TestOpensVersion1(t *testing.T) {
 func TestRefusesANewerStoreByName(t *testing.T) {
 	dir := t.TempDir()
 	_, err := open(t, dir).writer.Exec("PRAGMA user_version = 99")
-	check(t, err)
+	must.Do(err)
 	_, err = Open(dir)
 	for _, want := range []string{filepath.Join(dir, databaseFile), "newer", "version 99"} {
 		if !strings.Contains(fmt.Sprint(err), want) {
@@ -91,12 +83,12 @@ func TestRivalsMakeOneStore(t *testing.T) {
 func TestSyncNeedsNoLogAfterwards(t *testing.T) {
 	dir, copied := t.TempDir(), t.TempDir()
 	s := open(t, dir)
-	check(t, s.Save(Update{Run: "r", Setup: &nemesis.Setup{Name: "a"}}))
-	check(t, s.Sync())
+	must.Do(s.Save(Update{Run: "r", Setup: &nemesis.Setup{Name: "a"}}))
+	must.Do(s.Sync())
 	database, err := os.ReadFile(filepath.Join(dir, databaseFile))
-	check(t, errors.Join(err, os.WriteFile(filepath.Join(copied, databaseFile), database, 0o600)))
+	must.Do(errors.Join(err, os.WriteFile(filepath.Join(copied, databaseFile), database, 0o600)))
 	_, err = open(t, copied).Setup("r")
-	check(t, err)
+	must.Do(err)
 }
 
 func TestSavesAllOrNothing(t *testing.T) {
@@ -118,32 +110,32 @@ func TestPruning(t *testing.T) {
 	began := time.Now()
 	journal := func(run string, second int64) {
 		at := began.Add(time.Duration(second) * time.Second)
-		check(t, s.Save(Update{Run: run, At: at, Input: &Input{Kind: Ops, Batch: second}, Found: second == 100}))
+		must.Do(s.Save(Update{Run: run, At: at, Input: &Input{Kind: Ops, Batch: second}, Found: second == 100}))
 	}
 	expect := func(run string, wantLeft, wantReplayed []int64) {
 		t.Helper()
 		var left, replayed []int64
-		check(t, s.RawInputs(run, func(in Input) error { left = append(left, in.Batch); return nil }))
-		check(t, s.Replay(Campaign{run, nemesis.Adaptive}, func(_ string, in Input) error { replayed = append(replayed, in.Batch); return nil }))
+		must.Do(s.RawInputs(run, func(in Input) error { left = append(left, in.Batch); return nil }))
+		must.Do(s.Replay(Campaign{run, nemesis.Adaptive}, func(_ string, in Input) error { replayed = append(replayed, in.Batch); return nil }))
 		if !slices.Equal(left, wantLeft) || !slices.Equal(replayed, wantReplayed) {
 			t.Errorf("%s has %v and replays %v, want %v and %v", run, left, replayed, wantLeft, wantReplayed)
 		}
 	}
 	for _, run := range []string{"a", "b"} {
-		check(t, s.Save(Update{Run: run, Setup: &nemesis.Setup{Name: run}}))
+		must.Do(s.Save(Update{Run: run, Setup: &nemesis.Setup{Name: run}}))
 	}
 	journal("b", 0)
 	for _, second := range []int64{10, 80, 100, 120, 150, 190} {
 		journal("a", second)
 	}
-	check(t, s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, []byte("state")))
-	check(t, s.Prune(began.Add(200*time.Second)))
+	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, []byte("state")))
+	must.Do(s.Prune(began.Add(200 * time.Second)))
 	expect("a", []int64{80, 100, 120, 190}, nil)
 	expect("b", []int64{0}, []int64{0})
 
 	// What follows a prune of the newest inputs must still count as after the checkpoint.
-	check(t, s.Prune(began.Add(time.Hour)))
+	must.Do(s.Prune(began.Add(time.Hour)))
 	journal("a", 300)
-	check(t, s.Prune(began.Add(time.Hour)))
+	must.Do(s.Prune(began.Add(time.Hour)))
 	expect("a", []int64{80, 100, 120, 300}, []int64{300})
 }
