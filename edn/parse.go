@@ -47,11 +47,11 @@ func (s *scanner) only(depth int) (Value, error) {
 }
 
 func (s *scanner) value(depth int) (Value, error) {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return Value{}, errTooDeep
 	}
-	if s.forms++; s.forms > MaxForms {
-		return Value{}, fmt.Errorf("more than %d forms", MaxForms)
+	if s.forms++; s.forms > maxForms {
+		return Value{}, fmt.Errorf("more than %d forms", maxForms)
 	}
 	c, err := s.peek(depth)
 	switch {

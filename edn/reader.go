@@ -65,8 +65,11 @@ func (r *Reader) Read() (op Op, err error) {
 	return Op{}, r.err
 }
 
+// Line returns the line that has been reached: after a Read, the one on which its op ends.
+func (r *Reader) Line() int { return r.lines + r.s.line(r.s.pos) }
+
 func (r *Reader) syntaxError(cause error) error {
-	return &SyntaxError{Cause: cause, Line: r.lines + r.s.line(r.s.pos), Ops: r.ops}
+	return &SyntaxError{Cause: cause, Line: r.Line(), Ops: r.ops}
 }
 
 func (r *Reader) scan(op *Op) error {

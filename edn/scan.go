@@ -8,10 +8,10 @@ import (
 
 // The limits on what is read.
 const (
-	// MaxDepth bounds how deeply forms nest.
-	MaxDepth = 512
-	// MaxForms bounds the forms that one input may have built into Values.
-	MaxForms = 1 << 20
+	// maxDepth bounds how deeply forms nest.
+	maxDepth = 512
+	// maxForms bounds the forms that one input may have built into Values.
+	maxForms = 1 << 20
 	// MaxOpBytes bounds the text of one op that a Reader reads.
 	MaxOpBytes = 64 << 20
 )
@@ -184,7 +184,7 @@ func (s *scanner) quoted() ([]byte, error) {
 
 // skip consumes one form without allocating.
 func (s *scanner) skip(depth int) error {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return errTooDeep
 	}
 	c, err := s.peek(depth)

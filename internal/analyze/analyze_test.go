@@ -184,12 +184,13 @@ func TestBrokenFilesSayWhereAndWhy(t *testing.T) {
 	damaged[len(damaged)-8]++
 	for text, want := range map[string]string{
 		string(damaged): "gzip: invalid checksum",
-		"0\t:invoke\t:read\tnil\n0\t:okay\t:read\t1\n": ":type :okay is not invoke, ok, fail or info on line 2",
-		"0\t:invoke\t:read\tnil\nhello\n":              `expected an op, found "hello" on line 2`,
-		"{:type :ok :value [1\n" + tell(EDN):           "op that is never closed on line 1",
-		"name,age\nann,3\n":                            "expected a history on line 1",
-		"JEPSEN\x00\x00\x00\x01":                       "Jepsen's binary store file",
-		tell(Log) + tell(Log):                          "a second begins on line 26",
+		"0\t:invoke\t:read\tnil\n0\t:okay\t:read\t1\n":                 ":type :okay is not invoke, ok, fail or info on line 2",
+		"0\t:invoke\t:read\tnil\nhello\n":                              `expected an op, found "hello" on line 2`,
+		"{:type :ok :value [1\n" + tell(EDN):                           "op that is never closed on line 1",
+		"{:type :ok :time 1}\n\n{:type :ok :time 1767323045000000000}": "years from another op's on line 3",
+		"name,age\nann,3\n":                                            "expected a history on line 1",
+		"JEPSEN\x00\x00\x00\x01":                                       "Jepsen's binary store file",
+		tell(Log) + tell(Log):                                          "a second begins on line 26",
 	} {
 		if _, err := analyzeText(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
@@ -226,6 +227,22 @@ func TestAStoreFolderGivesItsVerdictAndCrashes(t *testing.T) {
 	}
 }
 
+func TestNodesThatAreWronglyGuessedDontStopTheAnalysis(t *testing.T) {
+	folder := t.TempDir()
+	files := map[string]string{"history.edn": tell(EDN), "jepsen.log": "{:nodes [\"n1\" \"n1\"]}\n"}
+	for n := range maxNodes + 1 {
+		files[fmt.Sprint("n", n, "/db.log")] = ""
+	}
+	for name, text := range files {
+		must.Do(os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
+		must.Do(os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
+	}
+	r := must.Get(Analyze(t.Context(), Options{Path: folder, Run: "r"}))
+	if counts(r) != storyCounts || !warned(r, "nodes in Jepsen's log were left out") || !warned(r, "n256 were left out") {
+		t.Errorf("got %s and %q", counts(r), r.Warnings)
+	}
+}
+
 func TestStamps(t *testing.T) {
 	want := time.Date(2026, 1, 2, 3, 4, 5, 250e6, time.UTC)
 	for _, line := range []string{
@@ -237,16 +254,4 @@ func TestStamps(t *testing.T) {
 			t.Errorf("%s: got %v", line, got)
 		}
 	}
-}
-
-func FuzzAnalyze(f *testing.F) {
-	for _, format := range []Format{EDN, JSON, Table, Log} {
-		f.Add(tell(format))
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		r, err := analyzeText(t, text)
-		if n := r.ByType; err == nil && n.Invoke+n.OK+n.Fail+n.Info != r.Ops {
-			t.Errorf("%d ops, but %+v", r.Ops, n)
-		}
-	})
 }

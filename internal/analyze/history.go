@@ -73,6 +73,11 @@ func (h history) eachOp(ctx context.Context, visit func(edn.Op) error) (reading,
 	return read, nil
 }
 
+type opReader interface {
+	Read() (edn.Op, error)
+	Line() int
+}
+
 func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (read reading, err error) {
 	start, err := text.Peek(bufferBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -81,13 +86,13 @@ func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (rea
 	if read.format, err = formatOf(start); err != nil {
 		return read, err
 	}
-	next := (&lineReader{text: text, isLog: read.format == Log, header: &read.header}).read
+	var reader opReader = &lineReader{text: text, isLog: read.format == Log, header: &read.header}
 	if format, ok := map[Format]edn.Format{EDN: edn.EDN, JSON: edn.JSON}[read.format]; ok {
-		next = edn.NewReader(text, format).Read
+		reader = edn.NewReader(text, format)
 	}
 	for ops := 0; ; ops++ {
 		const opsPerCheck = 4096
-		op, err := next()
+		op, err := reader.Read()
 		switch {
 		case errors.Is(err, edn.ErrTruncated):
 			read.cutOff = err
@@ -103,7 +108,7 @@ func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (rea
 			return read, ctx.Err()
 		}
 		if err := visit(op); err != nil {
-			return read, fmt.Errorf("op %d: %w", ops+1, err)
+			return read, &edn.SyntaxError{Cause: err, Line: reader.Line(), Ops: ops}
 		}
 	}
 }

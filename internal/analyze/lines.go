@@ -26,7 +26,9 @@ type lineReader struct {
 	inError bool
 }
 
-func (r *lineReader) read() (edn.Op, error) {
+func (r *lineReader) Line() int { return r.text.line }
+
+func (r *lineReader) Read() (edn.Op, error) {
 	for {
 		line, ended, err := r.text.readLine(edn.MaxOpBytes)
 		if errors.Is(err, io.EOF) && r.isLog && !r.header.isJepsens {

@@ -29,10 +29,13 @@ func (a *analysis) inferSetup() nemesis.Setup {
 }
 
 func (a *analysis) inferNodes() []string {
-	for _, stated := range [][]string{a.Nodes, a.header.nodes()} {
-		if len(stated) > 0 {
-			return stated
-		}
+	if len(a.Nodes) > 0 {
+		return a.Nodes
+	}
+	if logged := a.header.nodes(); areNodes(logged) {
+		return logged
+	} else if len(logged) > 0 {
+		a.warnings.add("the nodes in Jepsen's log were left out: they need up to %d different names", maxNodes)
 	}
 	named := maps.Clone(a.survey.nodes)
 	for node := range a.files.nodeLogs {
@@ -42,7 +45,14 @@ func (a *analysis) inferNodes() []string {
 		return []string{wholeCluster}
 	}
 	// n10 comes after n9.
-	return slices.SortedFunc(maps.Keys(named), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	nodes := slices.SortedFunc(maps.Keys(named), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return nodes[:min(len(nodes), maxNodes)]
+}
+
+// areNodes reports whether the engine would take names as a test's nodes.
+func areNodes(names []string) bool {
+	distinct := slices.Compact(slices.Sorted(slices.Values(names)))
+	return len(names) > 0 && len(names) <= maxNodes && len(distinct) == len(names) && distinct[0] != ""
 }
 
 // stockUndos are the faults of jepsen.nemesis.combined that last until they are undone.

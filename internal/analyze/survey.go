@@ -59,7 +59,7 @@ func (s *survey) add(op edn.Op) error {
 			s.first = op.Time
 		}
 		if s.last = max(s.last, op.Time); s.last-s.first > longest {
-			return fmt.Errorf(":time %d is years from another op's; times are in nanoseconds", op.Time)
+			return fmt.Errorf(":time %d, read as nanoseconds, is years from another op's", op.Time)
 		}
 	}
 	if op.Process == edn.Nemesis {

@@ -20,14 +20,14 @@ import (
 
 // fork plays the fork's part against a real server, in virtual time.
 type fork struct {
-	*testing.T
+	testing.TB
 	server *server.Server
 	peer   string
 	header http.Header
 	now    time.Duration
 }
 
-func newFork(t *testing.T, config server.Config) *fork {
+func newFork(t testing.TB, config server.Config) *fork {
 	t.Helper()
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
@@ -38,7 +38,7 @@ func newFork(t *testing.T, config server.Config) *fork {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fork{T: t, server: s, peer: "127.0.0.1:40000", header: http.Header{}}
+	f := &fork{TB: t, server: s, peer: "127.0.0.1:40000", header: http.Header{}}
 	t.Cleanup(func() { f.check(s.Close()) })
 	return f
 }

@@ -1,0 +1,17 @@
+package crashes
+
+import (
+	"strings"
+	"testing"
+
+	"qnemesis/internal/fuzz"
+)
+
+func FuzzMutatedCrashes(f *testing.F) {
+	fuzz.Seed(f, 300,
+		"up\npanic: tocommit(9) is out of range\n\ngoroutine 1 [running]:\nmain.f()\n\t/src/main.go:7 +0x1d\n",
+		"thread 'main' (4242) panicked at src/main.rs:2:5:\nassertion failed: "+strings.Repeat("é", maxLine),
+		"==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x60\n    #0 0x4f in rollback log.c:3\n",
+	)
+	FuzzDetector(f)
+}
