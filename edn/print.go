@@ -28,7 +28,7 @@ const (
 )
 
 var (
-	portableNumber = regexp.MustCompile(`^-?(0|[1-9]\d{0,17})(\.\d+([eE]-?\d{1,2})?)?$`)
+	portableNumber = regexp.MustCompile(`^-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,3})?$`)
 	clojureAtom    = regexp.MustCompile(`^(-?(0|[1-9]\d*)(N|/[1-9]\d*|(\.\d+)?([eE][-+]?\d+)?M?)|0x[0-9a-f]+|##(-?Inf|NaN)|\\([!-~]|newline|space|tab))$`)
 	clojureKeyword = regexp.MustCompile(`^[-+.*!?$%&=<>\pL\d_]+(:[-.\w]+)*(/[\pL_][-+.*!?$%&=<>\pL\d_]*)?$`)
 )
@@ -50,6 +50,14 @@ func isPlainWord(word string) bool {
 	return word != ""
 }
 
+func isPortableNumber(text string) bool {
+	if !portableNumber.MatchString(text) {
+		return false
+	}
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
+}
+
 func isOneToken(text string) bool {
 	for i := range len(text) {
 		if ednClasses[text[i]] > lastInToken {
@@ -67,7 +75,7 @@ func (d dialect) readsKeyword(name string) bool {
 }
 
 func (d dialect) readsOther(text string) bool {
-	return d == forParse || isPlainName(text) || portableNumber.MatchString(text) ||
+	return d == forParse || isPlainName(text) || isPortableNumber(text) ||
 		d == forClojure && clojureAtom.MatchString(text)
 }
 

@@ -148,6 +148,24 @@ func TestOpsReadBack(t *testing.T) {
 	})
 }
 
+func TestEveryNumberInADocumentReadsBack(t *testing.T) {
+	type document struct {
+		Rate  float64 `edn:"rate" json:"rate"`
+		Count int64   `edn:"count" json:"count"`
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		rates := rapid.OneOf(rapid.SampledFrom([]float64{2e-8, 1.5e6, 1e21}), rapid.Float64())
+		want := document{rates.Draw(t, "rate"), rapid.Int64().Draw(t, "count")}
+		for _, format := range []Format{EDN, JSON} {
+			var got document
+			text, err := format.Marshal(want)
+			if err := errors.Join(err, format.Unmarshal(text, &got)); err != nil || got != want {
+				t.Fatalf("%s reads back as %+v (%v)", text, got, err)
+			}
+		}
+	})
+}
+
 func TestPrinting(t *testing.T) {
 	for _, c := range []struct{ text, forClojure, json string }{
 		{`"\u0001\b\ud83d\ude00é\"\n"`, `"\u0001\u0008😀é\"\n"`, `"\u0001\u0008😀é\"\n"`},
