@@ -34,6 +34,13 @@ func (l *Lab) RunControl(control Control) (status int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("start the control node: %w", err)
 	}
+	// The supervisor starts nothing until it has its orders.
+	mounts, err := os.Open(mountNamespaceOf(supervisor.Process.Pid))
+	if err != nil {
+		return 0, errors.Join(fmt.Errorf("start the control node: %w", err), supervisor.Process.Kill(), supervisor.Wait())
+	}
+	defer mounts.Close()
+	defer killAllIn(mounts)
 	ended := make(chan error, 1)
 	go func() { ended <- supervisor.Wait() }()
 

@@ -10,11 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -113,27 +115,29 @@ func TestSignalsReachTheCommand(t *testing.T) {
 }
 
 // footprintScript leaves daemons on the control node and a host, prints its
-// link's index and its namespaces, and ends at SIGTERM.
+// link's index, its supervisor's id and its namespaces, and ends at SIGTERM.
 const footprintScript = `
 	trap 'exit 0' TERM
 	setsid -f sleep 600 >/dev/null 2>&1
 	ssh n1 'setsid -f sleep 600 >/dev/null 2>&1'
-	echo $(ip -o address show to $QNEMESIS_LAB_CONTROL | cut -d: -f1) $(readlink /proc/self/ns/mnt) \
+	echo $(ip -o address show to $QNEMESIS_LAB_CONTROL | cut -d: -f1) $PPID $(readlink /proc/self/ns/mnt) \
 		$(for host in n1 n2; do ssh $host 'readlink /proc/self/ns/{net,pid,mnt}'; done)
 	sleep 600 & wait`
 
 func TestNothingIsLeftBehind(t *testing.T) {
-	for name, end := range map[string]func(pid int) error{
-		"the command ends":     func(pid int) error { return unix.Kill(pid, unix.SIGTERM) },
-		"kill -9":              func(pid int) error { return unix.Kill(pid, unix.SIGKILL) },
-		"kill -9 of the group": func(pid int) error { return unix.Kill(-pid, unix.SIGKILL) },
+	for name, end := range map[string]func(lab, supervisor int) error{
+		"the command ends":          func(lab, _ int) error { return unix.Kill(lab, unix.SIGTERM) },
+		"kill -9":                   func(lab, _ int) error { return unix.Kill(lab, unix.SIGKILL) },
+		"kill -9 of the group":      func(lab, _ int) error { return unix.Kill(-lab, unix.SIGKILL) },
+		"kill -9 of the supervisor": func(_, supervisor int) error { return unix.Kill(supervisor, unix.SIGKILL) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			temp := t.TempDir()
 			t.Setenv("TMPDIR", temp)
 			before := machineFiles()
 			cmd, line := startScript(t, footprintScript)
-			link, namespaces := strings.Fields(line)[0], strings.Fields(line)[1:]
+			words := strings.Fields(line)
+			link, supervisor, namespaces := words[0], must.Get(strconv.Atoi(words[1])), words[2:]
 			processes := processesIn(namespaces)
 			// Two inits and sshds, two daemons, the supervisor and the command.
 			if len(namespaces) != 7 || len(processes) < 8 || !linkExists(link) {
@@ -141,7 +145,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 			}
 			expect(t, "the machine's files during the lab", machineFiles(), before)
 
-			expect(t, "ending it", end(cmd.Process.Pid), nil)
+			expect(t, "ending it", end(cmd.Process.Pid, supervisor), nil)
 			_ = cmd.Wait()
 			// The bridge's namespace takes the link with it, so this shows that it is gone too.
 			testneed.Eventually(t, "the link is gone", func() bool { return !linkExists(link) })

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,9 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -135,23 +132,4 @@ func awaitStatus(command int, deaths <-chan os.Signal) int {
 			return status
 		}
 	}
-}
-
-// killDescendants kills children until there are none: each death hands this
-// process the next generation.
-func killDescendants() {
-	for reap(func(int, unix.WaitStatus) {}) {
-		entries, _ := os.ReadDir("/proc")
-		for _, entry := range entries {
-			if pid, err := strconv.Atoi(entry.Name()); err == nil && isChild(pid) {
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
-func isChild(pid int) bool {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	return bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", os.Getpid()))
 }
