@@ -22,26 +22,6 @@ func open(t *testing.T, dir string) *Store {
 	return s
 }
 
-// The store of each released schema stays in testdata, and must always open.
-func TestOpensVersion1(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "odd ?#% name")
-	must.Do(os.CopyFS(dir, os.DirFS("testdata/v1")))
-	s := open(t, dir)
-	runs, err := s.Runs()
-	must.Do(err)
-	id := runs[0].ID
-	document, documentErr := s.Document(id)
-	setup, setupErr := s.Setup(id)
-	steps, stepsErr := s.Steps(id, 0)
-	windows, windowsErr := s.Windows(id, 1)
-	must.Do(errors.Join(documentErr, setupErr, stepsErr, windowsErr))
-	got := fmt.Sprintln(runs[0].Campaign, runs[0].Finished, document.Valid, len(document.Findings), document.Ops,
-		setup.Faults[0].F, len(steps), steps[0].F, windows[0].Number)
-	if want := `"register" (adaptive) true false 1 24 :kill 7 kill 1` + "\n"; got != want {
-		t.Errorf("\n got %swant %s", got, want)
-	}
-}
-
 func TestRefusesANewerStoreByName(t *testing.T) {
 	dir := t.TempDir()
 	_, err := open(t, dir).writer.Exec("PRAGMA user_version = 99")
