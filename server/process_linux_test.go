@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bufio"
+	"bytes"
 	"database/sql"
 	"flag"
 	"fmt"
@@ -176,6 +177,10 @@ func (b binary) testTerminated(t *testing.T) {
 	new(player).play(t, must.Get(client.New(p.address, token).Start(t.Context(), setup)), 5)
 	if log, err := p.end(syscall.SIGTERM); err != nil || strings.Contains(log, token) {
 		t.Errorf("exit: %v, log:\n%s", err, log)
+	}
+	// Reports are made from the store.
+	if bytes.Contains(must.Get(os.ReadFile(filepath.Join(data, "qnemesis.db"))), []byte(token)) {
+		t.Error("the token is in the store")
 	}
 	db := must.Get(store.OpenExisting(data))
 	defer db.Close()

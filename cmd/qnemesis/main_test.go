@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"qnemesis/internal/api"
 	"qnemesis/internal/testneed"
 )
 
@@ -39,10 +40,29 @@ func (b binary) execute(t *testing.T, data, command string, args ...string) (std
 	return out.String(), errOut.String(), err
 }
 
+func withSubcommands(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		all = append(all, withSubcommands(child)...)
+	}
+	return all
+}
+
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for commands := []*cobra.Command{rootCommand()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
-		if cmd := commands[0]; !cmd.Hidden && !strings.Contains(cmd.Example, cmd.CommandPath()) {
+	for _, cmd := range withSubcommands(rootCommand()) {
+		if !cmd.Hidden && !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%q has no example of its use", cmd.CommandPath())
+		}
+	}
+}
+
+// A flag's value shows in process lists, and its default in the help.
+func TestNoFlagHoldsTheToken(t *testing.T) {
+	const token = "open-sesame"
+	t.Setenv(api.TokenVariable, token)
+	for _, cmd := range withSubcommands(rootCommand()) {
+		if cmd.Flag("token") != nil || strings.Contains(cmd.UsageString(), token) {
+			t.Errorf("%q would show the token", cmd.CommandPath())
 		}
 	}
 }
