@@ -1,8 +1,6 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/url"
@@ -36,10 +34,10 @@ func (s *Server) checkAccess(r *http.Request) error {
 	switch {
 	case !isSameOrigin(r):
 		return refuse(http.StatusForbidden, "pages from other sites may not use this server (Origin %.80q)", r.Header.Get("Origin"))
-	case s.config.Token != "" && mallory.Serves(r.URL.Path) && !hasToken(r, s.config.Token):
+	case s.config.Token != "" && mallory.Serves(r.URL.Path) && !api.HasToken(r, s.config.Token):
 		return s.waiveToken(r)
 	case s.config.Token != "":
-		if r.URL.Path != healthPath && !hasToken(r, s.config.Token) {
+		if r.URL.Path != healthPath && !api.HasToken(r, s.config.Token) {
 			return refuse(http.StatusUnauthorized, "this server needs its token: set %s, or send Authorization: Bearer TOKEN", api.TokenVariable)
 		}
 	case !isLoopback(r.RemoteAddr):
@@ -63,14 +61,4 @@ func isSameOrigin(r *http.Request) bool {
 func isLoopback(hostAndPort string) bool {
 	host := (&url.URL{Host: hostAndPort}).Hostname()
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
-func hasToken(r *http.Request, token string) bool {
-	_, given, _ := r.BasicAuth()
-	if scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		given = credentials
-	}
-	// Hashing hides the token's length too.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
-	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"qnemesis/edn"
@@ -124,9 +123,9 @@ func replyFormat(r *http.Request) edn.Format {
 }
 
 func readInput(r *http.Request, kind store.Kind) (*input, error) {
-	batch, err := queryCount(r, "batch", nemesis.Unnumbered)
+	batch, err := api.QueryCount(r, "batch", nemesis.Unnumbered)
 	if err != nil {
-		return nil, err
+		return nil, badRequest(err)
 	}
 	body, err := readBody(r)
 	if err != nil {
@@ -154,16 +153,4 @@ func readBody(r *http.Request) ([]byte, error) {
 		return nil, refuse(http.StatusRequestTimeout, "the body didn't arrive whole: %w", err)
 	}
 	return body.Bytes(), nil
-}
-
-func queryCount(r *http.Request, name string, absent int64) (int64, error) {
-	query := r.URL.Query()
-	if !query.Has(name) {
-		return absent, nil
-	}
-	n, err := strconv.ParseInt(query.Get(name), 10, 64)
-	if err != nil || n < 0 {
-		return 0, refuse(http.StatusBadRequest, "%s=%.40s is not a natural number", name, query.Get(name))
-	}
-	return n, nil
 }

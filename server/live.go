@@ -31,11 +31,11 @@ type watcher struct {
 }
 
 func (s *Server) newWatcher(r *http.Request) (*watcher, error) {
-	steps, stepsErr := queryCount(r, "steps", 0)
-	windows, windowsErr := queryCount(r, "windows", 0)
-	traces, tracesErr := queryCount(r, "traces", 0)
+	steps, stepsErr := api.QueryCount(r, "steps", 0)
+	windows, windowsErr := api.QueryCount(r, "windows", 0)
+	traces, tracesErr := api.QueryCount(r, "traces", 0)
 	if err := errors.Join(stepsErr, windowsErr, tracesErr); err != nil {
-		return nil, err
+		return nil, badRequest(err)
 	}
 	run, err := s.storedRun(r)
 	return &watcher{s, run, report.Cursor{Steps: steps, Windows: windows, Traces: traces}}, err

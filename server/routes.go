@@ -15,9 +15,7 @@ import (
 	"qnemesis/nemesis"
 )
 
-const (
-	healthPath = "/healthz"
-)
+const healthPath = "/healthz"
 
 func (s *Server) router() http.Handler {
 	router := chi.NewRouter()
@@ -32,12 +30,12 @@ func (s *Server) router() http.Handler {
 	router.Get("/v1/runs", s.answer(http.StatusOK, s.list))
 	router.Get("/v1/runs/{run}", s.answer(http.StatusOK, s.show))
 	router.Post("/v1/runs/{run}/ops", s.answer(http.StatusOK, s.feed(store.Ops)))
-	router.Post("/v1/runs/{run}/events", s.answer(http.StatusOK, s.feed(store.Events)))
+	router.Handle(api.EventsRoute, s.answer(http.StatusOK, s.feed(store.Events)))
 	router.Post("/v1/runs/{run}/next", s.answer(http.StatusOK, s.feed(store.Next)))
-	router.Post("/v1/runs/{run}/fired", s.answer(http.StatusOK, s.feed(store.Fired)))
+	router.Handle(api.FiredRoute, s.answer(http.StatusOK, s.feed(store.Fired)))
 	router.Post("/v1/runs/{run}/finish", s.answer(http.StatusOK, s.finish))
-	router.Get("/v1/runs/{run}/clock", s.answer(http.StatusOK, s.clock))
-	router.Get("/v1/runs/{run}/triggers", s.answer(http.StatusOK, s.triggers))
+	router.Handle(api.ClockRoute, s.answer(http.StatusOK, s.clock))
+	router.Handle(api.TriggersRoute, s.answer(http.StatusOK, s.triggers))
 	s.routePages(router)
 	return router
 }
@@ -181,9 +179,9 @@ func (s *Server) clock(r *http.Request, format edn.Format) ([]byte, error) {
 }
 
 func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
-	after, err := queryCount(r, "after", 0)
+	after, err := api.QueryCount(r, "after", 0)
 	if err != nil {
-		return nil, err
+		return nil, badRequest(err)
 	}
 	run, err := s.requestedRun(r)
 	if err != nil {

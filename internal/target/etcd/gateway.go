@@ -3,11 +3,9 @@ package etcd
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,18 +93,22 @@ func (g *gateway) awaitStrike(ctx context.Context, limit time.Duration) {
 }
 
 func (g *gateway) routes() http.Handler {
-	const run = " /v1/runs/" + gatewayRun
 	mux := http.NewServeMux()
-	mux.Handle("POST"+run+"/events", route(g, func(r *http.Request, events nemesis.Events) (api.Receipt, error) {
-		return api.Receipt{Received: len(events.Events)}, g.AddEvents(queryNumber(r, "batch"), events)
+	mux.Handle(api.EventsRoute, route(g, func(r *http.Request, events nemesis.Events) (api.Receipt, error) {
+		batch, err := api.QueryCount(r, "batch", nemesis.Unnumbered)
+		if err == nil {
+			err = g.AddEvents(batch, events)
+		}
+		return api.Receipt{Received: len(events.Events)}, err
 	}))
-	mux.Handle("POST"+run+"/fired", route(g, func(_ *http.Request, firing nemesis.Firing) (nemesis.Strike, error) {
+	mux.Handle(api.FiredRoute, route(g, func(_ *http.Request, firing nemesis.Firing) (nemesis.Strike, error) {
 		return g.Fire(firing)
 	}))
-	mux.Handle("GET"+run+"/triggers", route(g, func(r *http.Request, _ struct{}) (api.Armed, error) {
-		return g.armed.After(r.Context(), queryNumber(r, "after"), nil), nil
+	mux.Handle(api.TriggersRoute, route(g, func(r *http.Request, _ struct{}) (api.Armed, error) {
+		after, err := api.QueryCount(r, "after", 0)
+		return g.armed.After(r.Context(), after, nil), err
 	}))
-	mux.Handle("GET"+run+"/clock", route(g, func(*http.Request, struct{}) (api.Clock, error) {
+	mux.Handle(api.ClockRoute, route(g, func(*http.Request, struct{}) (api.Clock, error) {
 		if began := g.began.Load(); began != nil {
 			return api.Clock{Time: time.Since(*began)}, nil
 		}
@@ -115,15 +117,10 @@ func (g *gateway) routes() http.Handler {
 	return mux
 }
 
-func queryNumber(r *http.Request, name string) int64 {
-	n, _ := strconv.ParseInt(r.URL.Query().Get(name), 10, 64) // only our own agents have the token
-	return n
-}
-
 // route answers a failure of the chooser as one that may pass, so that an agent keeps its events.
 func route[Request, Reply any](g *gateway, serve func(*http.Request, Request) (Reply, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+g.token)) != 1 {
+		if !api.HasToken(r, g.token) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
