@@ -4,9 +4,11 @@
             [suite.append :as append]
             [suite.bank :as bank]
             [suite.core :as core]
+            [suite.etcd.burst :as burst]
             [suite.etcd.client :as client]
             [suite.etcd.compaction :as compaction]
             [suite.etcd.db :as db]
+            [suite.etcd.watch :as watch]
             [suite.membership :as membership]
             [suite.register :as register]
             [suite.set :as set]))
@@ -15,20 +17,24 @@
   (fn [options]
     (when (:serializable options)
       (throw (IllegalArgumentException. "--serializable is for the register and append workloads.")))
-    (workload client/connect)))
+    (workload options)))
 
 (def suite
   {:name      "etcd"
    :db        db/db
    :workloads {:register #(register/workload % client/register)
-               :set      (linearizable-only set/workload)
-               :bank     (linearizable-only bank/workload)
-               :append   (fn [_] (append/workload client/connect :strict-serializable))}
+               :set      (linearizable-only (fn [_] (set/workload client/connect)))
+               :bank     (linearizable-only (fn [_] (bank/workload client/connect)))
+               :append   (fn [_] (append/workload client/connect :strict-serializable))
+               :watch    (linearizable-only watch/workload)}
    :faults    {:membership membership/package
-               :compact    compaction/package}
+               :compact    compaction/package
+               :burst      burst/package}
    :checkers  {:crashes (checker/log-file-pattern db/crash-pattern db/log-name)}
    :agent     {:process   "etcd"
                :functions ["raft.(*raft).become*" "raft.(*raft).handleSnapshot" "snap.(*Snapshotter).save"
+                           "snap.(*Snapshotter).SaveDBFrom" "etcdserver.(*EtcdServer).sendMergedSnap"
+                           "etcdserver.(*EtcdServer).applyConfChange" "mvcc.(*watchableStore).Restore"
                            "etcdserver.restartNode"]}
    :flags     [[nil "--serializable" "Let any node answer a read from its own copy, which may be stale."]
                [nil "--frequent-snapshots" "Take a snapshot every 20 entries, rather than every 100,000."]]

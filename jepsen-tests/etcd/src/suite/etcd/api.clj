@@ -3,7 +3,7 @@
   (:require [clojure.data.json :as json]
             [clojure.edn :as edn]
             [suite.failure :as failure])
-  (:import (java.io IOException)
+  (:import (java.io InputStream IOException)
            (java.net ConnectException URI)
            (java.net.http HttpClient HttpClient$Version HttpConnectTimeoutException HttpRequest
                           HttpRequest$BodyPublishers HttpResponse HttpResponse$BodyHandlers
@@ -25,19 +25,21 @@
 
 (defn client-url [node] (str "http://" node ":2379"))
 
+(defn- post! ^HttpResponse [node path body handler]
+  (let [request (-> (HttpRequest/newBuilder (URI. (str (client-url node) "/v3/" path)))
+                    (.timeout timeout)
+                    (.POST (HttpRequest$BodyPublishers/ofString (json/write-str body)))
+                    (.build))]
+    (try (.send ^HttpClient @http request handler)
+         (catch ConnectException _ (throw (failure/definite :connection-refused)))
+         (catch HttpConnectTimeoutException _ (throw (failure/definite :connect-timeout)))
+         (catch HttpTimeoutException _ (throw (failure/indefinite :timeout)))
+         (catch IOException _ (throw (failure/indefinite :connection-lost))))))
+
 (defn call!
   "Posts a request to a node, and returns its reply."
   [node path body]
-  (let [request  (-> (HttpRequest/newBuilder (URI. (str (client-url node) "/v3/" path)))
-                     (.timeout timeout)
-                     (.POST (HttpRequest$BodyPublishers/ofString (json/write-str body)))
-                     (.build))
-        ^HttpResponse
-        response (try (.send ^HttpClient @http request (HttpResponse$BodyHandlers/ofString))
-                      (catch ConnectException _ (throw (failure/definite :connection-refused)))
-                      (catch HttpConnectTimeoutException _ (throw (failure/definite :connect-timeout)))
-                      (catch HttpTimeoutException _ (throw (failure/indefinite :timeout)))
-                      (catch IOException _ (throw (failure/indefinite :connection-lost))))]
+  (let [response (post! node path body (HttpResponse$BodyHandlers/ofString))]
     (if (= 200 (.statusCode response))
       (json/read-str (.body response) :key-fn keyword)
       (throw (failure/indefinite (.body response))))))
@@ -60,8 +62,25 @@
   (some-> (failure/without-effect (call! node "kv/range" (range-of k serializable?)))
           :kvs first :value decode))
 
-(defn write! [node k v]
-  (call! node "kv/put" (put k v)))
+(defn write!
+  "Returns the write's revision."
+  [node k v]
+  (-> (call! node "kv/put" (put k v)) :header :revision parse-long))
+
+(defn delete! [node k]
+  (call! node "kv/deleterange" {:key (encode k)}))
+
+(defn watch!
+  "Returns the stream of a new watch on a key, with a reply on each line."
+  ^InputStream [node k]
+  (.body (post! node "watch" {:create_request {:key (encode k)}} (HttpResponse$BodyHandlers/ofInputStream))))
+
+(defn watched
+  "The [revision value] of each write in a watch's reply, or nil if the reply ends the watch."
+  [line]
+  (let [{:keys [result]} (json/read-str line :key-fn keyword)]
+    (when (and result (not (:canceled result)))
+      (mapv (fn [{:keys [kv]}] [(parse-long (:mod_revision kv)) (decode (:value kv))]) (:events result)))))
 
 (defn cas!
   "Sets a key to `to` if it holds `from`, and returns whether it did."
@@ -103,3 +122,8 @@
   "Returns the latest revision once the node has applied it, and all else committed so far."
   [node]
   (-> (call! node "kv/range" (range-of :any false)) :header :revision))
+
+(defn current-node
+  "One of the nodes that has applied everything committed so far."
+  [nodes]
+  (failure/on-any nodes #(doto % await-current!)))

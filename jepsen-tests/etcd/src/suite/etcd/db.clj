@@ -35,11 +35,6 @@
         nodes   (zipmap (map peer-url (:nodes test)) (:nodes test))]
     (into {} (map (juxt (comp nodes first :peerURLs) :ID)) members)))
 
-(defn- current-node
-  "A node that has applied everything committed so far."
-  [test]
-  (failure/on-any (:nodes test) #(doto % api/await-current!)))
-
 ;; cluster-states is an atom of each node's --initial-cluster-state. An erased node has none.
 (defrecord DB [cluster-states]
   db/DB
@@ -64,11 +59,11 @@
   (log-files [_ _ _] {(daemon/log-file etcd) log-name})
 
   membership/Cluster
-  (members [_ test] (members-seen-by test (current-node test)))
+  (members [_ test] (members-seen-by test (api/current-node (:nodes test))))
   (remove-member! [_ test id]
-    (api/call! (current-node test) "cluster/member/remove" {:ID id}))
+    (api/call! (api/current-node (:nodes test)) "cluster/member/remove" {:ID id}))
   (add-member! [_ test node]
-    (api/call! (current-node test) "cluster/member/add" {:peerURLs [(peer-url node)]}))
+    (api/call! (api/current-node (:nodes test)) "cluster/member/add" {:peerURLs [(peer-url node)]}))
   (erase! [_ node]
     (swap! cluster-states dissoc node)
     (daemon/erase-data! etcd))
