@@ -6,12 +6,16 @@
   Other faults can interrupt either, and a request that timed out can take effect
   later. So a node's data is erased only once its removal is known to be committed,
   and no id is used twice. An op that didn't finish has an :error, and the next
-  :grow carries on from there."
+  :grow carries on from there.
+
+  An op blocks the nemesis, so without a quorum it fails at once and the generator
+  rests. Otherwise futile ops would crowd out the healing that they wait for."
   (:require [jepsen.control :as c]
             [jepsen.generator :as gen]
             [jepsen.nemesis.membership :as membership]
             [jepsen.nemesis.membership.state :as state]
             [jepsen.random :as rand]
+            [jepsen.util :as util]
             [suite.failure :as failure]))
 
 (defprotocol Cluster
@@ -23,15 +27,19 @@
   (join! [db test node id] "On the node: starts it, and fails unless it is a full member by now."))
 
 (def ^:private grow-seconds
-  "How long a :grow keeps trying. Meanwhile the nemesis can do nothing else."
+  "How long a :grow that found a quorum keeps trying, for its node to start and catch up."
+  3)
+
+(def ^:private rest-seconds
+  "How long no op is offered after one failed."
   3)
 
 (defn- shrink! [db test node out]
-  (let [id (get (failure/retry 1 #(members db test)) node)]
+  (let [id (get (members db test) node)]
     (vreset! out {:node node, :old-id id})
     (remove-member! db test id)))
 
-(defn- grow! [db test out]
+(defn- try-to-grow! [db test out]
   (let [{:keys [node old-id erased?]} @out
         current-id #(get (members db test) node)]
     (when-not erased?
@@ -47,6 +55,10 @@
       (c/with-node test node (join! db test node id))
       (vreset! out nil))))
 
+(defn- grow! [db test out]
+  (members db test)
+  (failure/retry grow-seconds #(try-to-grow! db test out)))
+
 (defn- grow-op [state]
   (when-let [node (:node (:out state))]
     {:type :info, :f :grow, :value node}))
@@ -59,15 +71,19 @@
   (merge-views [_ _] nil)
   (fs [_] #{:shrink :grow})
   (op [this test]
-    (or (grow-op this) {:type :info, :f :shrink, :value (rand/nth (:nodes test))}))
+    (if (some-> (:rests-until this) (> (util/linear-time-nanos)))
+      :pending
+      (or (grow-op this) {:type :info, :f :shrink, :value (rand/nth (:nodes test))})))
   (invoke! [this test op]
     (let [progress (volatile! out)
           change!  #(case [(:f op) (some? out)]
                       [:shrink false] (shrink! db test (:value op) progress)
-                      [:grow true]    (failure/retry grow-seconds (partial grow! db test progress))
+                      [:grow true]    (grow! db test progress)
                       (throw (failure/definite :not-legal-now)))
           done     (failure/recover #(do (change!) op) #(assoc op :error (:error %)))]
-      [done (assoc this :out @progress)]))
+      [done (assoc this
+                   :out         @progress
+                   :rests-until (when (:error done) (+ (util/linear-time-nanos) (util/secs->nanos rest-seconds))))]))
   (resolve [this _] this)
   (resolve-op [this _ _] this)
   (teardown! [_ _]))
@@ -77,5 +93,5 @@
     (throw (IllegalArgumentException. "Membership changes need three nodes or more.")))
   (let [package (membership/package (assoc options :membership {:state (->State db nil)}))]
     (assoc package
-           :final-generator (gen/limit 10 (fn [] (grow-op @(:state package))))
+           :final-generator (->> (fn [] (grow-op @(:state package))) (gen/delay 2) (gen/limit 15))
            :perf #{{:name "membership", :start #{:shrink}, :stop #{:grow}, :color "#9AE48B"}})))

@@ -35,7 +35,15 @@
         (request! identity)))))
 
 (defn- step [state]
-  (second (state/invoke! state test-map (state/op state test-map))))
+  (second (state/invoke! state test-map (state/op (dissoc state :rests-until) test-map))))
+
+(deftest without-a-quorum-an-op-fails-at-once-and-the-generator-rests
+  (doseq [out [nil {:node "n1", :old-id 1}]]
+    (let [calls   (atom 0)
+          cluster (reify membership/Cluster
+                    (members [_ _] (swap! calls inc) (throw (failure/definite :no-leader))))]
+      (is (= :pending (state/op (step (membership/->State cluster out)) test-map)))
+      (is (= 1 @calls)))))
 
 (deftest late-requests-never-cost-a-member-its-data
   (with-redefs [failure/retry (fn [_ f] (f))]
