@@ -123,6 +123,8 @@ type Decision struct {
 	// Offer is the position of Op among the offers of the request that first got it.
 	Offer     *int          `edn:"offer,omitempty" json:"offer,omitempty"`
 	WaitUntil time.Duration `edn:"wait-until,omitempty" json:"wait-until,omitempty"`
+	// Prefer is an op that a replay wants among the offers, if the test's generator can give it.
+	Prefer *Offer `edn:"prefer,omitempty" json:"prefer,omitempty"`
 	// Speed is how many times faster than written JepsenMatched runs the test's own generator.
 	Speed float64 `edn:"speed,omitempty" json:"speed,omitempty"`
 	// Triggers are all the triggers armed from now on.

@@ -13,9 +13,7 @@ import (
 const Patience = 30 * time.Second
 
 const (
-	// offerPatience is how long an op waits to be offered before it is skipped.
-	offerPatience = 5 * time.Second
-	poll          = 100 * time.Millisecond
+	poll = 100 * time.Millisecond
 	// lookahead arms a trigger along with the op before it, as its event may come while that op runs.
 	lookahead = time.Second
 )
@@ -52,6 +50,9 @@ type Player struct {
 	misfires int64
 	// owed counts the offered faults that nothing has healed.
 	owed int
+	// asked is the position of the offered op that the test is asked to prefer, and askedAt since when.
+	asked   int
+	askedAt time.Duration
 
 	// reached holds when each op before next was proposed or passed over.
 	reached []time.Duration
@@ -68,7 +69,7 @@ func NewPlayer(s Schedule, test nemesis.Setup) (*Player, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Player{test: test, until: s.Until, ops: s.Ops, took: map[string]time.Duration{}}
+	p := &Player{test: test, until: s.Until, ops: s.Ops, asked: -1, took: map[string]time.Duration{}}
 	for i, op := range s.Ops {
 		if op.onlyFreezes() && test.Triggers {
 			p.freezes = append(p.freezes, i)
@@ -101,6 +102,7 @@ func (p *Player) Next(request nemesis.Request) (nemesis.Decision, error) {
 		p.skip(p.ops[request.Declined-1])
 	}
 	wake := now + poll
+	p.ask(now)
 	if p.phase == free {
 		wake = min(p.propose(request), now+nemesis.WindowLength)
 	}
@@ -108,7 +110,7 @@ func (p *Player) Next(request nemesis.Request) (nemesis.Decision, error) {
 	if p.phase == proposed {
 		decision = p.proposal
 	}
-	decision.Triggers = p.armed
+	decision.Triggers, decision.Prefer = p.armed, p.preferred()
 	return decision, nil
 }
 
@@ -142,62 +144,6 @@ func (p *Player) propose(request nemesis.Request) time.Duration {
 	}
 	p.give(op, nemesis.Op{F: op.F, Value: value, Trigger: p.fired}, nil, now)
 	return now
-}
-
-func (p *Player) proposeOffer(op Op, request nemesis.Request) time.Duration {
-	now, due := request.Time, p.due(p.next)
-	at := closestOffer(op, request.Offers)
-	if at < 0 && now < due+offerPatience {
-		return now + poll
-	}
-	p.slip += max(0, now-due)
-	if at < 0 {
-		p.depart(now, "%v %v was skipped, as the test didn't offer it", op.F, op.Value)
-		p.skip(op)
-		p.advance(now)
-		return p.propose(request)
-	}
-	if value := request.Offers[at].Value; value.Name() != op.Value.Name() {
-		p.depart(now, "%v took the value that the test offered, %v", op.F, value)
-	}
-	p.giveOffer(request, at)
-	return now
-}
-
-// closestOffer finds the op itself, or else the only offer with its :f, as a generator draws its own values.
-func closestOffer(op Op, offers []nemesis.Offer) int {
-	var alike []int
-	for i, offer := range offers {
-		if offer.F.Name() != op.F.Name() {
-			continue
-		}
-		if alike = append(alike, i); offer.Value.Name() == op.Value.Name() {
-			return i
-		}
-	}
-	if len(alike) == 1 {
-		return alike[0]
-	}
-	return -1
-}
-
-// healOffered ends a schedule that leaves offered faults in force.
-func (p *Player) healOffered(request nemesis.Request) time.Duration {
-	at := slices.IndexFunc(request.Offers, func(offer nemesis.Offer) bool { return offer.Heals })
-	if p.owed > 0 && at >= 0 && request.Time >= p.until {
-		p.ops = append(p.ops, Op{F: request.Offers[at].F, Offered: true, Heals: true})
-		p.giveOffer(request, at)
-	}
-	return request.Time + nemesis.WindowLength
-}
-
-func (p *Player) giveOffer(request nemesis.Request, at int) {
-	offer := request.Offers[at]
-	if p.owed++; offer.Heals {
-		p.owed = max(0, p.owed-2)
-	}
-	played := Op{At: request.Time, F: offer.F, Value: offer.Value, Offered: true, Heals: offer.Heals}
-	p.give(played, nemesis.Op{F: offer.F, Value: &offer.Value}, &at, request.Time)
 }
 
 func (p *Player) give(played Op, op nemesis.Op, offer *int, now time.Duration) {

@@ -170,6 +170,7 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 		{strike, 0, "31 kill, 33 start", 1, 0},
 		{`{:at 1 :f :bump :value 1 :offered? true}`, 0, "1 bump, 50 reset", 1, 0},
 		{`{:at 1 :f :gone :offered? true} {:at 2 :f :start}`, 0, "7 start", 1, 1},
+		{`{:at 1 :f :rejoin :offered? true :heals? true} {:at 2 :f :start}`, 0, "2 start", 0, 0},
 	} {
 		p := must(NewPlayer(must(Parse([]byte("{:until 50 :ops ["+c.ops+"]}"))), narrowTest()))
 		got := played(p, offers, func(now time.Duration) {
@@ -180,6 +181,28 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 		if strings.Join(got, ", ") != c.want || len(p.Departures()) != c.departures || p.Missed() != c.missed {
 			t.Errorf("%s: got %v and %q, want %s", c.ops, got, p.Departures(), c.want)
 		}
+	}
+}
+
+func TestThePlayerAsksForItsOwnValues(t *testing.T) {
+	p := must(NewPlayer(must(Parse([]byte(`{:ops [{:at 0 :f :drain :value "b" :offered? true}
+		{:at 0 :f :drain :value "a" :offered? true} {:at 0 :f :drain :value "b" :offered? true}]}`))), narrowTest()))
+	// Like the adapter, this test offers one op, and hears of a preference only with a reply.
+	offer := nemesis.Offer{F: edn.Keyword("drain"), Value: edn.String("c")}
+	var got []string
+	for now := time.Duration(0); now < time.Second; now += poll {
+		decision := must(p.Next(nemesis.Request{Time: now, Offers: []nemesis.Offer{offer}}))
+		if decision.Prefer != nil {
+			offer = *decision.Prefer
+		}
+		if op := decision.Op; op != nil {
+			got = append(got, op.Value.Text+offer.Value.Text)
+			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
+			must(0, p.AddOps(0, []edn.Op{event, event}))
+		}
+	}
+	if want := []string{"bb", "aa", "bb"}; !slices.Equal(got, want) || len(p.Departures()) > 0 {
+		t.Errorf("the values run and preferred meanwhile are %q, want %q; departures: %q", got, want, p.Departures())
 	}
 }
 

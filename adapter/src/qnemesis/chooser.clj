@@ -54,8 +54,21 @@
 
 (defn- renew [chooser world]
   (assoc chooser
-         :strands (mapv #(strand/renew % world) (:strands chooser))
+         :strands (mapv #(strand/renew % world (when-not (:fault %) (:preferred chooser))) (:strands chooser))
          :renew-at (+ (:now world) renewal-nanos)))
+
+(defn refresh
+  "Renews the offers if they are due for it. The nemesis must be free."
+  [chooser world]
+  (cond-> chooser (<= (:renew-at chooser 0) (:now world)) (renew world)))
+
+(defn prefer
+  "Asks for an op, by its :f and :value, to be among the offers. With nil, any will do."
+  [chooser op]
+  (let [op (some-> op (select-keys [:f :value]))]
+    (if (= op (:preferred chooser))
+      chooser
+      (-> chooser (assoc :preferred op) (dissoc :renew-at)))))
 
 (defn- find-strand [chooser pred]
   (first (filter #(and (:offer %) (pred %)) (:strands chooser))))
@@ -102,9 +115,7 @@
   [chooser world decision lost?]
   (let [id       (:decision (:op decision))
         open?    (and id (not= id (:ran chooser)))
-        chooser  (-> (cond-> chooser
-                       (<= (:renew-at chooser 0) (:now world)) (renew world))
-                     (note-outage (boolean lost?)))
+        chooser  (-> chooser (refresh world) (note-outage (boolean lost?)))
         proposal (cond lost? (fallback chooser (:now world))
                        (and open? (not= id (:declined chooser))) (decided chooser decision))]
     (assoc chooser

@@ -58,6 +58,11 @@
   [link]
   (:decision @(:status link)))
 
+(defn preferred
+  "The op that a replay wants to be offered next, if any."
+  [link]
+  (:preferred @(:status link)))
+
 (defn speed
   "How many times faster than written the test's own generator should run."
   [link]
@@ -136,11 +141,11 @@
 
 (defn- heard
   "The status after a reply to a request that was made from `asked`."
-  [status asked {:keys [op offer speed triggers]}]
+  [status asked {:keys [op offer prefer speed triggers]}]
   (let [id (:decision op)]
     (cond-> (-> status
                 (dissoc :waiting-since :failing?)
-                (assoc :armed? (boolean (seq triggers))))
+                (assoc :armed? (boolean (seq triggers)), :preferred prefer))
       (and (number? speed) (pos? speed))
       (assoc :speed speed)
 

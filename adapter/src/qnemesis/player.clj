@@ -66,13 +66,22 @@
                          :offered? true, :heals? true}])
     player))
 
+(defn- without-needless-healing
+  "The recorded run may have needed several tries to heal, or had a fault that this one lacks."
+  [{[op] :ops, :keys [owed slip] :as player} chooser now]
+  (if (and (:offered? op) (:heals? op) (zero? owed) (<= (+ (nanos (:at op)) slip) now)
+           (not (closest-offer op (chooser/offers chooser))))
+    (recur (advance player) chooser now)
+    player))
+
 (defn- caught-up [player chooser]
   (cond-> player (= (:decision player) (:ran chooser)) played))
 
 (defn propose
   "Returns [player chooser], with the op to run now, if any, as the chooser's proposal."
   [player chooser {:keys [now] :as world}]
-  (let [player   (-> player (caught-up chooser) (with-final-healing chooser now))
+  (let [player   (-> player (caught-up chooser) (without-needless-healing chooser now) (with-final-healing chooser now))
+        chooser  (-> chooser (chooser/prefer (first (filter :offered? (:ops player)))) (chooser/refresh world))
         due?     (when-let [op (first (:ops player))] (<= (+ (nanos (:at op)) (:slip player)) now))
         player   (cond-> player due? (update :first-tried #(or % now)))
         ;; What can't be run now may be legal in a moment.

@@ -104,18 +104,27 @@
                (apply distinct? (map :op alike))) held
           :else (assoc (first (concat alike draws)) :id (gensym "offer")))))
 
+(defn- narrowed
+  "The draws that are the preferred op, or else have its :f, or else all."
+  [draws preferred]
+  (let [matching (fn [ks]
+                   (seq (filter (fn [{:keys [op]}] (every? #(= (% preferred) (wire/plain (% op))) ks)) draws)))]
+    (or (when preferred (or (matching [:f :value]) (matching [:f])))
+        draws)))
+
 (defn renew
   "Brings a strand's offer up to date. A generator may read mutable state, as a
-  membership nemesis does, so an op is known to be legal only if it is drawn again."
-  [{:keys [offer] :as strand} {:keys [now] :as world}]
+  membership nemesis does, so an op is known to be legal only if it is drawn again.
+  `preferred` is the :f and :value to offer if the generator gives them, or nil."
+  [{:keys [offer] :as strand} {:keys [now] :as world} preferred]
   (let [drawn (draw strand world)]
     (if-not (map? drawn)
       (assoc strand :offer nil :done? (nil? drawn))
-      (let [draws (cons drawn (when offer (filter map? (repeatedly redraws #(draw strand world)))))]
+      (let [draws (cons drawn (when (or offer preferred) (filter map? (repeatedly redraws #(draw strand world)))))]
         (cond-> (assoc strand
                        :done? false
                        :offer (merge {:stands-until (+ now unconfirmed-nanos)}
-                                     (successor offer draws now)))
+                                     (successor offer (narrowed draws preferred) now)))
           (not (contains? strand :pair)) (assoc :pair (pair strand world)))))))
 
 (defn advance

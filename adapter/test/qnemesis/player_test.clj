@@ -9,7 +9,9 @@
 (defn- play
   "Asks once a second. Returns the :ops that ran, as [second f value], and the outcome."
   [ops seconds]
-  (let [faults (toy/->Any [(toy/kills [:one]) (cycle [{:f :bump, :value 2} {:f :reset}])])]
+  (let [faults (toy/->Any [(toy/kills [:one])
+                           (cycle [{:f :bump, :value 2} {:f :reset}])
+                           (fn [] (rand-nth [{:f :drain, :value "n1"} {:f :drain, :value "n2"} {:f :flush}]))])]
     (loop [now 0, player (player/player ops 20), c (chooser/chooser faults [:n1 :n2] [] (toy/world 0)), ran []]
       (if (= now seconds)
         (assoc (player/outcome player c) :ops ran)
@@ -35,6 +37,15 @@
   (let [{:keys [ops warnings]} (play [{:at 1, :f :bump, :value 1, :offered? true}] 30)]
     (is (= [[1 :bump 2] [20 :reset nil]] ops))
     (is (re-find #"took the value" (first warnings)))))
+
+(deftest an-offered-op-keeps-its-value-if-the-generator-can-give-it
+  (let [ops (for [[at [f value]] (map-indexed vector (take 12 (cycle [[:drain "n2"] [:drain "n1"] [:flush nil]])))]
+              {:at at, :f f, :value value, :offered? true})]
+    (is (= {:ops (map (juxt :at :f :value) ops), :missed 0, :warnings []} (play ops 15)))))
+
+(deftest healing-that-has-nothing-to-heal-holds-nothing-up
+  (is (= (play kill-and-start 30)
+         (play (cons {:at 1, :f :reset, :offered? true, :heals? true} kill-and-start) 30))))
 
 (deftest faults-that-never-ran-are-counted
   (is (= 1 (:missed (play kill-and-start 2))))

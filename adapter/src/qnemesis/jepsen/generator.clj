@@ -71,7 +71,8 @@
 (defn- propose! [{:keys [link player chooser] :as session} world]
   (publish! session
             (if link
-              (chooser/propose @chooser world (link/decision link) (link/lost? link))
+              (-> (chooser/prefer @chooser (link/preferred link))
+                  (chooser/propose world (link/decision link) (link/lost? link)))
               (let [[player' chooser'] (player/propose @player @chooser world)]
                 (vreset! player player')
                 chooser'))))
