@@ -22,6 +22,9 @@ var (
 	addition = regexp.MustCompile(`(?i)add|grow|join`)
 )
 
+// selfInflicted matches an exit that neither a kill nor a removal explains.
+var selfInflicted = regexp.MustCompile(`killed by SIG(SEGV|ABRT|BUS|FPE|ILL|SYS|TRAP)\b`)
+
 // crashLog holds crashes until the history shows whether the test itself caused them.
 type crashLog struct {
 	Suspects []suspect
@@ -124,7 +127,7 @@ func (r *Run) judge(s suspect) {
 	excused := slices.ContainsFunc(log.Excuses, func(e excuse) bool {
 		return e.Span.From <= crash.Time && crash.Time <= e.Span.To && e.covers([]int{s.Node})
 	})
-	if crash.Kind == Exit && excused {
+	if crash.Kind == Exit && excused && !selfInflicted.MatchString(crash.Summary) {
 		return
 	}
 	if log.Reported == nil {

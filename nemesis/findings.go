@@ -33,10 +33,20 @@ const (
 )
 
 // particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
-var particulars = regexp.MustCompile(`(0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+var particulars = regexp.MustCompile(`(\+?0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+
+// generalised keeps offsets such as +0x7904, which are all that tells crashes apart in a stripped binary.
+func generalised(summary string) string {
+	return particulars.ReplaceAllStringFunc(summary, func(number string) string {
+		if strings.HasPrefix(number, "+") {
+			return number
+		}
+		return "N"
+	})
+}
 
 func (r *Run) report(finding Finding) {
-	finding.Signature = finding.Kind + ": " + particulars.ReplaceAllString(finding.Summary, "N")
+	finding.Signature = finding.Kind + ": " + generalised(finding.Summary)
 	if i := slices.IndexFunc(r.s.Findings, func(f Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
 		r.s.Findings[i].Count++
 		return
@@ -60,6 +70,10 @@ func (r *Run) reportVerdict(verdict Verdict) {
 	kind := "checker"
 	if verdict.Crashed != "" {
 		kind = "crash"
+		// An agent's report of the same crash has the exact time, and the log around it.
+		if _, seen := r.s.Crashes.Reported[slices.Index(r.s.Setup.Nodes, verdict.Crashed)]; seen {
+			return
+		}
 	}
 	r.report(Finding{
 		Kind: kind, Node: verdict.Crashed, Summary: cmp.Or(verdict.Summary, "the checker rejected the history"),

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
-	const second = time.Second
+	const second, segfault = time.Second, "db was killed by SIGSEGV"
 	n1 := edn.Vector(edn.String("n1"))
 	exit := func(at time.Duration) Crash { return Crash{Time: at, Kind: Exit, Summary: "exit"} }
 	panicked := func(at time.Duration) Crash { return Crash{Time: at, Kind: "panic", Summary: "panic " + at.String()} }
@@ -27,6 +27,7 @@ func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
 		"a pause":                     {[]string{"pause"}, "n1", []Crash{exit(10 * second)}, []string{"exit"}},
 		"an unknown op":               {[]string{"nuke"}, "n2", []Crash{exit(10 * second)}, nil},
 		"a removed member":            {[]string{"remove-node"}, "n1", []Crash{exit(40 * second)}, nil},
+		"a removed member's segfault": {[]string{"remove-node"}, "n1", []Crash{{Time: 40 * second, Kind: Exit, Summary: segfault}}, []string{segfault}},
 		"a member that came back":     {[]string{"remove-node", "add-node"}, "n1", []Crash{exit(40 * second)}, []string{"exit"}},
 		"teardown":                    {nil, "n1", []Crash{exit(61 * second), panicked(62 * second)}, nil},
 		"a panic, seen after the end": {nil, "n1", []Crash{exit(30 * second), panicked(30*second + 1)}, []string{"panic 30.000000001s"}},
@@ -48,6 +49,21 @@ func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: the findings are %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestACrashThatTheCheckerSawTooIsOneFinding(t *testing.T) {
+	const line = "crashed at libraft.so.2(+0x7904)[0x7f36e87cb904]"
+	for crashed, want := range map[string]int{"n1": 1, "n2": 2} {
+		x := startTest(t, Jepsen, combinedSetup(1))
+		x.must(x.run.AddEvents(0, Events{Node: "n1", Crashes: []Crash{{Time: time.Second, Kind: "signal", Summary: line}}}))
+		x.now = time.Minute
+		x.client(edn.OK)
+		x.must(x.run.Finish(Verdict{Valid: edn.Bool(false), Crashed: crashed, Summary: "another"}))
+		findings := x.run.Document().Findings
+		if len(findings) != want || findings[0].Signature != "crash: crashed at libraft.so.N(+0x7904)[N]" {
+			t.Errorf("with a crash of %s in the verdict, the findings are %+v", crashed, findings)
 		}
 	}
 }

@@ -105,11 +105,14 @@
         (os/setup! inner test node))
       (teardown! [_ test node]
         (when-let [session (and (lead? test node) (not (:schedule seat)) @(:session seat))]
-          (if @(:ended? session)
+          (if @(:ended session)
             (link/stop! (:link session))
             (do (link/warn! (:link session) "the test crashed before its checker ran")
                 (finish-run! seat test {:valid? :unknown}))))
         (os/teardown! inner test node)))))
+
+(defn- logs [seat test]
+  (some-> @(:session seat) :ended deref (assoc :folder (store-folder test))))
 
 (defn- reporting-checker [seat inner]
   (reify checker/Checker
@@ -117,7 +120,7 @@
       (let [checked (checker/check-safe inner test history options)
             entry   (if (:schedule seat)
                       (playback/finish! seat history)
-                      (finish-run! seat test (results/verdict checked)))]
+                      (finish-run! seat test (results/verdict checked (logs seat test))))]
         (cond-> checked
           entry (results/with-entry entry (:strict? (:settings seat))))))))
 

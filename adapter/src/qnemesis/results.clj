@@ -1,6 +1,7 @@
 (ns qnemesis.results
   "Reads a checker's results for the server, and adds ours to them."
   (:require [clojure.string :as str]
+            [qnemesis.logged :as logged]
             [qnemesis.wire :as wire]))
 
 (def ^:private max-depth 8)
@@ -47,23 +48,28 @@
     (when (seq names)
       (str "the " (str/join "/" names) " checker rejected the history"))))
 
+(defn- accounts
+  "What there is to say of one failure, or of each crash that it lists."
+  [logs [path part]]
+  ;; Knossos's search paths are long, and say little without its picture.
+  (let [details  (not-empty (dissoc part :valid? :configs :final-paths))
+        evidence (when (or (seq path) details) (wire/excerpt (remove empty? [path details])))]
+    (for [account (or (seq (logged/crashes logs part)) [{:summary (summary path), :time (failure-time part)}])]
+      (assoc account :evidence evidence, :certain? (false? (:valid? part))))))
+
 (defn verdict
-  "What the server is told of a checker's results. Of several failures, it takes the earliest."
-  [results]
-  (let [valid?      (:valid? results)
-        [path part] (->> (when-not (true? valid?) (failures [] results))
-                         (map (fn [[_ part :as failure]]
-                                [[(not (false? (:valid? part))) (or (failure-time part) Long/MAX_VALUE)] failure]))
-                         (sort-by first)
-                         first
-                         second)
-        ;; Knossos's search paths are long, and say little without its picture.
-        details     (not-empty (dissoc part :valid? :configs :final-paths))]
-    (into {:valid? (if (boolean? valid?) valid? :unknown)}
-          (filter val)
-          {:evidence (when (or (seq path) details) (wire/excerpt (remove empty? [path details])))
-           :summary  (when (false? valid?) (summary path))
-           :time     (when (false? valid?) (failure-time part))})))
+  "What the server is told of a checker's results. Of several failures, it takes the
+  earliest, and a crash last, as an agent reports those too. `logs` is as for qnemesis.logged/crashes."
+  ([results] (verdict results nil))
+  ([{:keys [valid?] :as results} logs]
+   (let [account (->> (when-not (true? valid?) (failures [] results))
+                      (mapcat #(accounts logs %))
+                      (sort-by (fn [{:keys [certain? crashed time]}]
+                                 [(not certain?) (some? crashed) (or time Long/MAX_VALUE)]))
+                      first)]
+     (into {:valid? (if (boolean? valid?) valid? :unknown)}
+           (filter val)
+           (select-keys account (if (false? valid?) [:evidence :summary :time :crashed] [:evidence]))))))
 
 (defn thin-history
   "A warning if almost no client op succeeded, for a run that no server watched."

@@ -1,6 +1,8 @@
 (ns qnemesis.results-test
-  (:require [clojure.test :refer [are deftest is]]
-            [qnemesis.results :as results]))
+  (:require [clojure.java.io :as io]
+            [clojure.test :refer [are deftest is]]
+            [qnemesis.results :as results])
+  (:import (java.time Instant)))
 
 (defn- op [time] {:type :ok, :time time})
 
@@ -25,6 +27,26 @@
     4   {:first-error {:type :wrong-total, :op (op 4)}, :last-error {:op (op 8)}}
     6   {:anomalies {:G1a [{:op (op 9), :writer (op 2)}], :G-single [{:cycle [(op 1) (op 6) (op 1)]}]}}
     nil {:lost [1 2], :op {:time "soon"}, :anomalies {:empty-transaction-graph true}}))
+
+(deftest a-logged-crash-is-named-by-its-line-and-dated-by-the-next-timestamp
+  (let [logs    {:folder "logged", :began (Instant/parse "2026-01-01T12:00:00Z"), :length 60000000000}
+        verdict (fn [& texts]
+                  (let [matches (for [[node text] (map vector ["n1" "n2"] texts)]
+                                  (do (spit (doto (io/file "logged" node "db.log") io/make-parents) text)
+                                      {:node node, :line (re-find #".*panic.*" text)}))]
+                    ((juxt :crashed :summary :time)
+                     (results/verdict {:valid? false, :crashes {:valid? false, :matches matches}} logs))))]
+    (is (= ["n2" "panic: b" 7500000000]
+           (verdict "panic: a\n2026-01-01T12:00:30Z up"
+                    "2026-01-01T12:00:01Z up\npanic: b\n  main.go:1\n2026-01-01 13:00:07.5+01:00 up")))
+    (is (= "the set checker rejected the history"
+           (:summary (results/verdict {:valid? false, :crashes {:valid? false, :matches [{:node "n1", :line "panic: a"}]}
+                                       :set    {:valid? false}} logs))))
+    (are [text] (= ["n1" "panic: a" nil] (verdict text))
+      "2026-01-01T12:00:01Z up\npanic: a"
+      "panic: a\n2026-13-45T12:00:30Z up"
+      "panic: a\n2026-01-01T11:59:00Z up"
+      "panic: a\n9999-01-01T12:00:30Z up")))
 
 (deftest only-a-strict-test-has-its-verdict-changed
   (are [valid? entry verdict strictly]

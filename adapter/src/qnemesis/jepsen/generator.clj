@@ -43,7 +43,8 @@
    :chooser (volatile! chooser)
    :clock   (volatile! pace/start)
    :lull    (volatile! nil)
-   :ended?  (volatile! false)})
+   ;; The :length of the run and the Instant at which it :began, once it has ended.
+   :ended   (volatile! nil)})
 
 (defn- current [seat]
   (or @(:session seat)
@@ -165,6 +166,9 @@
                                        event (nemesis-free? ctx))))
   (some-> (:link session) (link/record! event)))
 
+(defn- span [ctx]
+  {:began (.minusNanos (java.time.Instant/now) (:time ctx)), :length (:time ctx)})
+
 (deftype Observer [seat gen]
   gen/Generator
   (op [_ test ctx]
@@ -173,7 +177,7 @@
       (some-> (:link session) (link/advance! (:time ctx)))
       (if result
         [(nth result 0) (Observer. seat (nth result 1))]
-        (do (vreset! (:ended? session) true) nil))))
+        (do (vswap! (:ended session) #(or % (span ctx))) nil))))
   (update [_ test ctx event]
     (case (:type event)
       (:sleep :log) nil

@@ -17,9 +17,11 @@
 
 (def log-name "dqlite.log")
 
-(def crash-pattern
-  "What a node logs when it dies by itself, or can't start from its own data."
-  #"Assertion|dqlite-node: (crashed|start failed)")
+(def own-report
+  "What node.c logs when it dies by itself, or can't start from its own data."
+  #"dqlite-node: (crashed|start failed)")
+
+(def crash-pattern (re-pattern (str "Assertion|" own-report)))
 
 (defn- build! []
   (let [source (daemon/write-file! dqlite "node.c" (slurp (io/resource "suite/dqlite/node.c")))]

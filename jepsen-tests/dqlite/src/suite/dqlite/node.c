@@ -10,7 +10,8 @@
 /* dqlite's election timeout is 15 times this. */
 enum { LATENCY_MS = 100 };
 
-enum { MAX_FRAMES = 32 };
+/* A stack begins with the signal's handler and its trampoline. */
+enum { HANDLER_FRAMES = 2, MAX_FRAMES = 32 };
 
 static dqlite_node *node;
 static void *frames[MAX_FRAMES];
@@ -24,14 +25,16 @@ static void check(int status, const char *step)
 	}
 }
 
-/* A bad pointer or a bare abort() would otherwise leave nothing in the log. */
+/* A bad pointer or a bare abort() would otherwise leave nothing in the log. The
+ * first line ends with the frame that failed, so that it tells crashes apart. */
 static void report_crash(int number)
 {
-	char message[] = "dqlite-node: crashed with signal 00\n";
-	message[sizeof message - 4] += number / 10;
-	message[sizeof message - 3] += number % 10;
+	char message[] = "dqlite-node: crashed with signal 00 in ";
+	char *digits = message + sizeof message - sizeof "00 in ";
+	digits[0] += number / 10;
+	digits[1] += number % 10;
 	(void)!write(STDERR_FILENO, message, sizeof message - 1);
-	backtrace_symbols_fd(frames, backtrace(frames, MAX_FRAMES), STDERR_FILENO);
+	backtrace_symbols_fd(frames + HANDLER_FRAMES, backtrace(frames, MAX_FRAMES) - HANDLER_FRAMES, STDERR_FILENO);
 	signal(number, SIG_DFL);
 	raise(number);
 }
