@@ -54,6 +54,10 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		shrinkCommand(),
 	)
+	for _, cmd := range withSubcommands(root) {
+		explainMisuse(cmd)
+		completeFlags(cmd)
+	}
 	return root
 }
 

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"qnemesis/internal/api"
 	"qnemesis/internal/testneed"
 )
@@ -40,14 +38,6 @@ func (b binary) execute(t *testing.T, data, command string, args ...string) (std
 	return out.String(), errOut.String(), err
 }
 
-func withSubcommands(cmd *cobra.Command) []*cobra.Command {
-	all := []*cobra.Command{cmd}
-	for _, child := range cmd.Commands() {
-		all = append(all, withSubcommands(child)...)
-	}
-	return all
-}
-
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range withSubcommands(rootCommand()) {
 		if !cmd.Hidden && !strings.Contains(cmd.Example, cmd.CommandPath()) {
@@ -68,9 +58,24 @@ func TestNoFlagHoldsTheToken(t *testing.T) {
 }
 
 func TestVersionAndCompletion(t *testing.T) {
-	for args, want := range map[string]string{"--version": "qnemesis version ", "completion bash": "__start_qnemesis", "__complete ana": "analyze\t"} {
+	for args, want := range map[string]string{
+		"--version": "qnemesis version ", "completion bash": "__start_qnemesis", "__complete ana": "analyze\t",
+		"__complete run --bug ack": "ack-before-sync\t", "__complete compare --strategies j": "jepsen-matched\n",
+	} {
 		if out, err := executeRoot(t, strings.Fields(args)...); err != nil || !strings.Contains(out, want) {
 			t.Errorf("%s printed %.80q (%v), want %q", args, out, err, want)
+		}
+	}
+}
+
+func TestMisuseGetsTheUsage(t *testing.T) {
+	for args, want := range map[string]string{
+		"analyze":         "usage: qnemesis analyze PATH",
+		"agent functions": "usage: qnemesis agent functions ",
+		"run --nope":      "qnemesis run --help",
+	} {
+		if _, err := executeRoot(t, strings.Fields(args)...); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
 		}
 	}
 }

@@ -109,7 +109,10 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	address, token := o.server, strings.TrimSpace(os.Getenv(api.TokenVariable))
 	if address == "" && (o.campaign != "" || o.Target != "sim") {
 		var stop func() error
-		if address, stop, err = startServer(server.Config{Data: o.data}, cmd.ErrOrStderr()); err != nil {
+		address, stop, err = startServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
+		if errors.Is(err, store.ErrClaimed) {
+			return fmt.Errorf("%w, or run on it with --server ADDRESS", err)
+		} else if err != nil {
 			return err
 		}
 		defer func() { err = cmp.Or(stop(), err) }()

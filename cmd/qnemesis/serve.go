@@ -111,7 +111,12 @@ func (o serveOptions) openListener() (net.Listener, error) {
 	if o.Token == "" && !address.IP.IsLoopback() {
 		return nil, fmt.Errorf("listening on %q, beyond loopback, needs a token: set %s or use --token-file", o.listen, api.TokenVariable)
 	}
-	return net.ListenTCP("tcp", address)
+	network := "tcp"
+	if address.IP.To4() != nil {
+		// Go would take 0.0.0.0 to mean every IPv6 address too.
+		network = "tcp4"
+	}
+	return net.ListenTCP(network, address)
 }
 
 func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler) error {

@@ -3,9 +3,11 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,4 +52,20 @@ func TestABodyThatStallsIsRefusedAfterAMinute(t *testing.T) {
 		stop()
 		must.Do(<-stopped)
 	})
+}
+
+func TestAnIPv4AddressOpensNoIPv6One(t *testing.T) {
+	listener := must.Get(serveOptions{Config: server.Config{Token: "t"}, listen: "0.0.0.0:0"}.openListener())
+	defer listener.Close()
+	if address := listener.Addr().(*net.TCPAddr); address.IP.To4() == nil {
+		t.Errorf("it listens on %v", address)
+	}
+}
+
+func TestRunBesideAServerSaysHowToUseIt(t *testing.T) {
+	data := t.TempDir()
+	defer must.Get(server.New(server.Config{Data: data})).Close()
+	if _, err := executeRoot(t, "run", "--campaign", "c", "--data", data); !strings.Contains(fmt.Sprint(err), "--server ADDRESS") {
+		t.Errorf("got %v", err)
+	}
 }
