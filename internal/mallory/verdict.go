@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/results"
 	"qnemesis/nemesis"
 )
 
@@ -90,14 +91,13 @@ func readVerdict(file string) (edn.Value, error) {
 	if err != nil {
 		return unknown, unreadable
 	}
-	results, err := edn.Parse(text)
+	valid, _, err := results.Parse(text)
 	if errors.Is(err, edn.ErrTruncated) {
 		return unknown, errNoResults
+	} else if err != nil {
+		return unknown, unreadable
 	}
-	if valid := get(results, "valid?"); err == nil && (valid.Kind == edn.KindBool || valid.Name() == unknown.Name()) {
-		return valid, nil
-	}
-	return unknown, unreadable
+	return valid, nil
 }
 
 func (t *test) finish(valid edn.Value, warnings ...string) {
