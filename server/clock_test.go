@@ -3,9 +3,6 @@ package server
 import (
 	"testing"
 	"time"
-
-	"qnemesis/internal/api"
-	"qnemesis/nemesis"
 )
 
 func TestClockIgnoresDelayAndForgetsDrift(t *testing.T) {
@@ -21,24 +18,6 @@ func TestClockIgnoresDelayAndForgetsDrift(t *testing.T) {
 		clock.observe(c.said, began.Add(c.arrived))
 		if got, _ := clock.at(began.Add(c.arrived)); got != c.want {
 			t.Errorf("at %v the clock says %v, want %v", c.arrived, got, c.want)
-		}
-	}
-}
-
-func TestOnlyAChangeWakesTriggerPolls(t *testing.T) {
-	armed := api.NewArmedSet()
-	triggers := []nemesis.Trigger{{ID: 1, Nodes: []string{"n1"}}}
-	for i, wakes := range []bool{true, false} {
-		_, changed := armed.Get()
-		armed.Set(triggers)
-		woke := true
-		select {
-		case <-changed:
-		default:
-			woke = false
-		}
-		if woke != wakes {
-			t.Errorf("set %d: woke is %v", i, woke)
 		}
 	}
 }

@@ -2,9 +2,11 @@ package server_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"net/http/httptest"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
@@ -48,6 +50,13 @@ func (s site) stop(t testing.TB) {
 	if err := s.handler.Close(); err != nil {
 		t.Error(err)
 	}
+}
+
+// openTables opens a data folder as sqlite3 would.
+func openTables(t *testing.T, data string) *sql.DB {
+	db := must.Get(sql.Open("sqlite", filepath.Join(data, "qnemesis.db")+"?_pragma=busy_timeout(10000)"))
+	t.Cleanup(func() { must.Do(db.Close()) })
+	return db
 }
 
 func setupNamed(name string) nemesis.Setup {

@@ -3,7 +3,6 @@ package server_test
 import (
 	"bufio"
 	"bytes"
-	"database/sql"
 	"flag"
 	"fmt"
 	"io"
@@ -80,10 +79,8 @@ func (p *process) end(signal os.Signal) (log string, err error) {
 
 func checkIntegrity(t *testing.T, data string) {
 	t.Helper()
-	db := must.Get(sql.Open("sqlite", filepath.Join(data, "qnemesis.db")))
-	defer db.Close()
 	var result string
-	if err := db.QueryRow("PRAGMA integrity_check").Scan(&result); err != nil || result != "ok" {
+	if err := openTables(t, data).QueryRow("PRAGMA integrity_check").Scan(&result); err != nil || result != "ok" {
 		t.Errorf("integrity check: %s, %v", result, err)
 	}
 }

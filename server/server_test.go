@@ -56,7 +56,7 @@ func TestFiftyRunsAtOnce(t *testing.T) {
 	if len(documents) != runs || slices.ContainsFunc(documents, func(d nemesis.Document) bool { return !d.Finished }) {
 		t.Errorf("want %d finished runs, got %+v", runs, documents)
 	}
-	if metrics := must.Get(s.Metrics(t.Context())); !strings.Contains(metrics, "qnemesis_open_runs 0\n") ||
+	if _, metrics := s.ask("GET /metrics", ""); !strings.Contains(metrics, "qnemesis_open_runs 0\n") ||
 		!strings.Contains(metrics, `qnemesis_request_seconds_count{code="201",route="/v1/runs"} 50`) {
 		t.Errorf("wrong metrics:\n%s", metrics)
 	}
@@ -79,13 +79,14 @@ func TestInputNearAFindingOutlivesPruning(t *testing.T) {
 	s := open(t, config)
 	db := must.Get(store.OpenExisting(config.Data))
 	defer db.Close()
+	tables := openTables(t, config.Data)
 	for verdict, want := range map[bool]int{true: 0, false: 4} {
 		run := must.Get(s.Start(t.Context(), setupNamed("register")))
 		new(player).play(t, run, 2)
 		must.Get(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(verdict)}))
-		kept := 0
 		must.Do(db.Prune(time.Now().Add(time.Hour)))
-		must.Do(db.RawInputs(run.ID, func(store.Input) error { kept++; return nil }))
+		var kept int
+		must.Do(tables.QueryRow("SELECT count(*) FROM (SELECT * FROM kept UNION ALL SELECT * FROM journal) WHERE run = ?", run.ID).Scan(&kept))
 		if kept != want {
 			t.Errorf("valid? %v: %d batches were kept, want %d", verdict, kept, want)
 		}

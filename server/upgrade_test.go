@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"database/sql"
 	"flag"
 	"net/http"
 	"os"
@@ -101,13 +100,12 @@ func writeStore(t *testing.T, folder string) {
 
 	must.Do(os.RemoveAll(folder))
 	must.Do(os.MkdirAll(folder, 0o755))
-	db := must.Get(sql.Open("sqlite", filepath.Join(config.Data, "qnemesis.db")+"?_pragma=busy_timeout(10000)"))
-	defer db.Close()
+	db := openTables(t, config.Data)
 	// Most raw input goes, to keep it small. The last run is dated far ahead, so that it never expires.
 	must.Get(db.Exec(`DELETE FROM journal WHERE seq <= (SELECT through FROM checkpoints);
 		UPDATE runs SET updated = unixepoch('2200-01-01') * 1000 WHERE NOT finished`))
 	must.Get(db.Exec("VACUUM INTO ?", filepath.Join(folder, "qnemesis.db")))
-	kept := must.Get(sql.Open("sqlite", filepath.Join(folder, "qnemesis.db")))
-	defer kept.Close()
+	kept := openTables(t, folder)
 	must.Get(kept.Exec("PRAGMA journal_mode = WAL"))
+	must.Do(kept.Close())
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -114,13 +113,12 @@ func (l *agentLaunch) complete(stdin io.Reader) error {
 	if err := l.readConfig(stdin); err != nil {
 		return fmt.Errorf("--config %s: %w", l.configFile, err)
 	}
-	l.Token = cmp.Or(l.Token, os.Getenv(api.TokenVariable))
-	if l.tokenFile != "" {
-		token, err := os.ReadFile(l.tokenFile)
+	if l.tokenFile != "" || l.Token == "" {
+		token, err := readToken(l.tokenFile)
 		if err != nil {
 			return err
 		}
-		l.Token = strings.TrimSpace(string(token))
+		l.Token = token
 	}
 	return l.Check()
 }

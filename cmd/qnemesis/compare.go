@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -115,7 +114,7 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 
 func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, error) {
 	if around, ok := o.plan.Target.(*experiment.Around); ok {
-		private, err := openPrivateServer(o.data, cmd.ErrOrStderr())
+		private, err := openServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
 		if err != nil {
 			return nil, err
 		}
@@ -124,37 +123,6 @@ func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, err
 	}
 	o.plan.Progress = present.Progress(cmd.ErrOrStderr())
 	return experiment.Compare(cmd.Context(), o.plan)
-}
-
-// privateServer is a server on loopback, and a reader of what it stores.
-type privateServer struct {
-	address string
-	store   *store.Store
-	stop    func() error
-	log     io.Writer
-}
-
-func openPrivateServer(data string, log io.Writer) (*privateServer, error) {
-	return openServer(server.Config{Data: data}, log)
-}
-
-func openServer(config server.Config, log io.Writer) (*privateServer, error) {
-	address, stop, err := startServer(config, log)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := store.Open(config.Data)
-	if err != nil {
-		return nil, errors.Join(err, stop())
-	}
-	return &privateServer{address, reader, stop, log}, nil
-}
-
-// close only reports a failure: the journal has everything, and the results are still good.
-func (p *privateServer) close() {
-	if err := errors.Join(p.store.Close(), p.stop()); err != nil {
-		fmt.Fprintln(p.log, "qnemesis: stopping the server:", err)
-	}
 }
 
 func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err error) {

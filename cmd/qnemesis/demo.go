@@ -21,6 +21,7 @@ import (
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
+	"qnemesis/server"
 )
 
 const (
@@ -129,7 +130,7 @@ func (d demo) findBug(cmd *cobra.Command, outcome *demoOutcome) error {
 		return err
 	}
 	builtIn.setup.Name = "demo " + store.NewRunID()
-	private, err := openPrivateServer(d.data, cmd.ErrOrStderr())
+	private, err := openServer(server.Config{Data: d.data}, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

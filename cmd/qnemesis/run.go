@@ -2,23 +2,19 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"qnemesis/internal/api"
 	"qnemesis/internal/client"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target"
@@ -106,7 +102,7 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	}
 	// What a campaign has learned changes its runs, so by default each has its own.
 	builtIn.setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
-	address, token := o.server, strings.TrimSpace(os.Getenv(api.TokenVariable))
+	address := o.server
 	if address == "" && (o.campaign != "" || o.Target != "sim") {
 		var stop func() error
 		address, stop, err = startServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
@@ -119,7 +115,7 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	}
 	var connection *client.Client
 	if address != "" {
-		connection = client.New(address, token)
+		connection = client.New(address, environmentToken())
 		defer connection.Close()
 	}
 	outcome, err := o.perform(cmd, builtIn, connection)
@@ -130,28 +126,6 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 		return exitFinding
 	}
 	return err
-}
-
-// startServer serves on a free loopback port, until stop.
-func startServer(config server.Config, logTo io.Writer) (address string, stop func() error, err error) {
-	log := logrus.New()
-	log.Out, log.Level = logTo, logrus.ErrorLevel
-	config.Log = log
-	handler, err := server.New(config)
-	if err != nil {
-		return "", nil, err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", nil, errors.Join(err, handler.Close())
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan error, 1)
-	go func() { stopped <- serveUntilDone(ctx, listener, handler) }()
-	return listener.Addr().String(), func() error {
-		cancel()
-		return errors.Join(<-stopped, handler.Close())
-	}, nil
 }
 
 // perform runs the test. One that fails or is interrupted is still closed, and is never a pass.

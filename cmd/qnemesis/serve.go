@@ -7,8 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -85,22 +83,6 @@ func (o serveOptions) serve(cmd *cobra.Command) (err error) {
 	}
 	log.Info("stopped")
 	return nil
-}
-
-// readToken returns the token in file, or else the one in the environment, if any.
-func readToken(file string) (string, error) {
-	if file == "" {
-		return strings.TrimSpace(os.Getenv(api.TokenVariable)), nil
-	}
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return "", fmt.Errorf("reading the token: %w", err)
-	}
-	words := strings.Fields(string(text))
-	if len(words) != 1 {
-		return "", fmt.Errorf("%s must hold a token, and nothing else", file)
-	}
-	return words[0], nil
 }
 
 func (o serveOptions) openListener() (net.Listener, error) {

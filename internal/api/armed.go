@@ -44,8 +44,8 @@ func (a *ArmedSet) Set(triggers []nemesis.Trigger) {
 	a.changed = make(chan struct{})
 }
 
-// Get returns the set, and a channel that closes when it changes.
-func (a *ArmedSet) Get() (Armed, <-chan struct{}) {
+// get returns the set, and a channel that closes when it changes.
+func (a *ArmedSet) get() (Armed, <-chan struct{}) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.current, a.changed
@@ -53,7 +53,7 @@ func (a *ArmedSet) Get() (Armed, <-chan struct{}) {
 
 // After returns the set once its version differs from the given one, or after a while, or when ctx or closing ends.
 func (a *ArmedSet) After(ctx context.Context, version int64, closing <-chan struct{}) Armed {
-	armed, changed := a.Get()
+	armed, changed := a.get()
 	if armed.Version == version {
 		select {
 		case <-changed:
@@ -61,7 +61,7 @@ func (a *ArmedSet) After(ctx context.Context, version int64, closing <-chan stru
 		case <-ctx.Done():
 		case <-closing:
 		}
-		armed, _ = a.Get()
+		armed, _ = a.get()
 	}
 	return armed
 }

@@ -70,12 +70,6 @@ func (c *Client) Health(ctx context.Context) error {
 	return err
 }
 
-// Metrics returns the server's metrics, in Prometheus's text format.
-func (c *Client) Metrics(ctx context.Context) (string, error) {
-	text, err := c.send(ctx, http.MethodGet, "/metrics", nil)
-	return string(text), err
-}
-
 // Start starts a run.
 func (c *Client) Start(ctx context.Context, setup nemesis.Setup) (*Run, error) {
 	started, err := post[api.Started](ctx, c, "/v1/runs", setup)

@@ -71,13 +71,6 @@ func (s *Store) Replay(c Campaign, visit func(run string, in Input) error) error
 		AND seq > coalesce((SELECT through FROM checkpoints WHERE name = ?1 AND strategy = ?2), 0)`, c.Name, c.Strategy)
 }
 
-// RawInputs visits what is left of a run's ops and events, in order: those
-// near its findings, and those not yet pruned.
-func (s *Store) RawInputs(run string, visit func(Input) error) error {
-	return s.eachInput(func(_ string, in Input) error { return visit(in) },
-		"(SELECT * FROM kept UNION ALL SELECT * FROM journal) WHERE run = ? AND kind IN (?, ?)", run, Ops, Events)
-}
-
 func (s *Store) eachInput(visit func(run string, in Input) error, from string, args ...any) error {
 	return s.eachRow(func(row *sql.Rows) error {
 		var run string

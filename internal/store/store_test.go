@@ -95,7 +95,8 @@ func TestPruning(t *testing.T) {
 	expect := func(run string, wantLeft, wantReplayed []int64) {
 		t.Helper()
 		var left, replayed []int64
-		must.Do(s.RawInputs(run, func(in Input) error { left = append(left, in.Batch); return nil }))
+		must.Do(s.eachInput(func(_ string, in Input) error { left = append(left, in.Batch); return nil },
+			"(SELECT * FROM kept UNION ALL SELECT * FROM journal) WHERE run = ?", run))
 		must.Do(s.Replay(Campaign{run, nemesis.Adaptive}, func(_ string, in Input) error { replayed = append(replayed, in.Batch); return nil }))
 		if !slices.Equal(left, wantLeft) || !slices.Equal(replayed, wantReplayed) {
 			t.Errorf("%s has %v and replays %v, want %v and %v", run, left, replayed, wantLeft, wantReplayed)
