@@ -23,7 +23,9 @@
              (.connectTimeout timeout)
              (.build))))
 
-(defn client-url [node] (str "http://" node ":2379"))
+(def port 2379)
+
+(defn client-url [node] (str "http://" node ":" port))
 
 (defn- post! ^HttpResponse [node path body handler]
   (let [request (-> (HttpRequest/newBuilder (URI. (str (client-url node) "/v3/" path)))
@@ -66,9 +68,6 @@
   "Returns the write's revision."
   [node k v]
   (-> (call! node "kv/put" (put k v)) :header :revision parse-long))
-
-(defn delete! [node k]
-  (call! node "kv/deleterange" {:key (encode k)}))
 
 (defn watch!
   "Returns the stream of a new watch on a key, with a reply on each line."

@@ -3,22 +3,17 @@
   lags, so at a test's usual rate no member ever has to catch up from a snapshot."
   (:require [jepsen.generator :as gen]
             [jepsen.nemesis :as nemesis]
-            [jepsen.util :as util]
             [suite.etcd.api :as api]
+            [suite.etcd.grpc :as grpc]
             [suite.failure :as failure]))
 
-(def ^:private senders 60)
-(def ^:private requests-each 100)
+(def ^:private delete-b
+  "A request to delete the key \"b\". No workload has it, so this adds a log entry and changes no data."
+  [0x0a 1 (int \b)])
 
-(defn- send-share!
-  "Deleting a key that doesn't exist adds a log entry, and changes no data. Returns the error, if any."
-  [node]
-  (failure/recover #(dotimes [_ requests-each] (api/delete! node :burst)) :error))
-
-(defn- burst! [test op]
-  (let [node  (api/current-node (:nodes test))
-        error (some identity (util/real-pmap send-share! (repeat senders node)))]
-    (cond-> op error (assoc :error error))))
+(defn- burst! [test]
+  (grpc/repeat-call! (api/current-node (:nodes test)) api/port "/etcdserverpb.KV/DeleteRange" delete-b
+                     {:waves 20, :size 300}))
 
 (defrecord Nemesis []
   nemesis/Reflection
@@ -27,7 +22,7 @@
   nemesis/Nemesis
   (setup! [this _] this)
   (invoke! [_ test op]
-    (failure/recover #(burst! test op) #(assoc op :error (:error %))))
+    (failure/recover #(do (burst! test) op) #(assoc op :error (:error %))))
   (teardown! [_ _]))
 
 (defn package [options]
