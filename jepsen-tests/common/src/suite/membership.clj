@@ -34,13 +34,20 @@
   "How long no op is offered after one failed."
   3)
 
-(defn- shrink! [db test node out]
-  (let [id (get (members db test) node)]
-    (vreset! out {:node node, :old-id id})
-    (remove-member! db test id)))
+(defn- shrink!
+  "Goes by the last known id, so that it is one request, and can reach a leader that has lost its quorum."
+  [db test node progress]
+  (when-not (get-in @progress [:ids node])
+    (vswap! progress assoc :ids (members db test)))
+  (let [id     (get-in @progress [:ids node])
+        leave! #(vswap! progress assoc :out {:node node, :old-id id})]
+    (failure/recover #(do (remove-member! db test id) (leave!))
+                     (fn [{:keys [error definite?]}]
+                       (when-not definite? (leave!))
+                       (throw (failure/indefinite error))))))
 
-(defn- try-to-grow! [db test out]
-  (let [{:keys [node old-id erased?]} @out
+(defn- try-to-grow! [db test progress]
+  (let [{:keys [node old-id erased?]} (:out @progress)
         current-id #(get (members db test) node)]
     (when-not erased?
       (when (= old-id (current-id))
@@ -48,16 +55,16 @@
       (when (= old-id (current-id))
         (throw (failure/indefinite :still-a-member)))
       (c/with-node test node (erase! db node))
-      (vswap! out assoc :erased? true))
+      (vswap! progress assoc-in [:out :erased?] true))
     (let [id (or (current-id)
                  (do (add-member! db test node) (current-id))
                  (throw (failure/indefinite :not-added)))]
       (c/with-node test node (join! db test node id))
-      (vreset! out nil))))
+      (vswap! progress #(-> % (assoc :out nil) (assoc-in [:ids node] id))))))
 
-(defn- grow! [db test out]
+(defn- grow! [db test progress]
   (members db test)
-  (failure/retry grow-seconds #(try-to-grow! db test out)))
+  (failure/retry grow-seconds #(try-to-grow! db test progress)))
 
 (defn- grow-op [state]
   (when-let [node (:node (:out state))]
@@ -75,14 +82,13 @@
       :pending
       (or (grow-op this) {:type :info, :f :shrink, :value (rand/nth (:nodes test))})))
   (invoke! [this test op]
-    (let [progress (volatile! out)
+    (let [progress (volatile! this)
           change!  #(case [(:f op) (some? out)]
                       [:shrink false] (shrink! db test (:value op) progress)
                       [:grow true]    (grow! db test progress)
                       (throw (failure/definite :not-legal-now)))
           done     (failure/recover #(do (change!) op) #(assoc op :error (:error %)))]
-      [done (assoc this
-                   :out         @progress
+      [done (assoc @progress
                    :rests-until (when (:error done) (+ (util/linear-time-nanos) (util/secs->nanos rest-seconds))))]))
   (resolve [this _] this)
   (resolve-op [this _ _] this)

@@ -45,6 +45,13 @@
       (is (= :pending (state/op (step (membership/->State cluster out)) test-map)))
       (is (= 1 @calls)))))
 
+(deftest a-removal-needs-no-quorum-and-leaves-a-node-out-unless-it-was-never-sent
+  (doseq [[failed next-f] {failure/definite :shrink, failure/indefinite :grow}]
+    (let [cluster (reify membership/Cluster
+                    (remove-member! [_ _ _] (throw (failed :no-leader))))
+          state   (step (assoc (membership/->State cluster nil) :ids (zipmap nodes (range))))]
+      (is (= next-f (:f (state/op (dissoc state :rests-until) test-map)))))))
+
 (deftest late-requests-never-cost-a-member-its-data
   (with-redefs [failure/retry (fn [_ f] (f))]
     (doseq [seed (range 50)]

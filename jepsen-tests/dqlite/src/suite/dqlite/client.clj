@@ -7,6 +7,8 @@
             [suite.failure :as failure])
   (:import (java.io Closeable)))
 
+(def database "jepsen")
+
 (defn create-tables! [connection]
   (wire/exec! connection "CREATE TABLE IF NOT EXISTS entries (k TEXT PRIMARY KEY, v TEXT NOT NULL)")
   (wire/exec! connection "CREATE TABLE IF NOT EXISTS barriers (n INTEGER PRIMARY KEY)"))
@@ -53,4 +55,4 @@
   (close [_] (.close leader)))
 
 (defn connect [_test node]
-  (->Connection (wire/connect node)))
+  (->Connection (wire/connect node database)))

@@ -27,9 +27,15 @@
   (let [source (daemon/write-file! dqlite "node.c" (slurp (io/resource "suite/dqlite/node.c")))]
     (c/su (c/exec :gcc :-o (:binary dqlite) source :-ldqlite))))
 
-(defn- on-leader [test f]
-  (with-open [^Closeable leader (failure/on-any (:nodes test) wire/connect)]
-    (f leader)))
+(def ^:private own-database
+  "For barriers, which the clients' transactions would otherwise lock out."
+  "nemesis")
+
+(defn- on-leader
+  ([test f] (on-leader test own-database f))
+  ([test database f]
+   (with-open [^Closeable leader (failure/on-any (:nodes test) #(wire/connect % database))]
+     (f leader))))
 
 (defn- committed-servers
   "Nodes to their entries in the configuration. The first barrier makes it current,
@@ -54,7 +60,8 @@
   (zipmap (:nodes test) (iterate inc 1)))
 
 (defn- form-cluster! [test]
-  (failure/retry 60 #(on-leader test client/create-tables!))
+  (doseq [database [client/database own-database]]
+    (failure/retry 60 #(on-leader test database client/create-tables!)))
   (doseq [[node id] (first-ids test)]
     (failure/retry 60 #(make-voter! test node id))))
 

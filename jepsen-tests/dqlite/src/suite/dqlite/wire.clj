@@ -87,8 +87,8 @@
                  (f connection (text (doto (call! connection :leader 0) word))))))
 
 (defn connect
-  "Opens the database on the leader that a node knows of."
-  ^Closeable [node]
+  "Opens a database on the leader that a node knows of."
+  ^Closeable [node database-name]
   (let [leader (open node (fn [^Closeable connection leader] (.close connection) leader))]
     (when (str/blank? leader)
       (throw (failure/definite :no-leader)))
@@ -96,7 +96,7 @@
           (fn [connection its-leader]
             (when-not (= leader its-leader)
               (throw (failure/definite :not-leader)))
-            (doto connection (call! :open "jepsen" 0 "volatile"))))))
+            (doto connection (call! :open database-name 0 "volatile"))))))
 
 (defn exec! [connection sql]
   (call! connection :exec database sql))

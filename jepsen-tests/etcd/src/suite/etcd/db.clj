@@ -61,7 +61,7 @@
   membership/Cluster
   (members [_ test] (members-seen-by test (api/current-node (:nodes test))))
   (remove-member! [_ test id]
-    (api/call! (api/current-node (:nodes test)) "cluster/member/remove" {:ID id}))
+    (api/call! (failure/without-effect (api/current-node (:nodes test))) "cluster/member/remove" {:ID id}))
   (add-member! [_ test node]
     (api/call! (api/current-node (:nodes test)) "cluster/member/add" {:peerURLs [(peer-url node)]}))
   (erase! [_ node]
