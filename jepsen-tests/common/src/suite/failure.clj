@@ -38,6 +38,11 @@
       (recover #(f node) (fn [_] (on-any more f)))
       (f node))))
 
+(defn nodes-where
+  "The nodes for which (pred node) is true and doesn't fail. All are asked at once."
+  [nodes pred]
+  (filterv some? (util/real-pmap (fn [node] (when (recover #(pred node) (constantly false)) node)) nodes)))
+
 (defn retry
   "Calls f until it doesn't fail. Throws the first failure to come after some seconds."
   [seconds f]

@@ -37,8 +37,6 @@
 (defn- shrink!
   "Goes by the last known id, so that it is one request, and can reach a leader that has lost its quorum."
   [db test node progress]
-  (when-not (get-in @progress [:ids node])
-    (vswap! progress assoc :ids (members db test)))
   (let [id     (get-in @progress [:ids node])
         leave! #(vswap! progress assoc :out {:node node, :old-id id})]
     (failure/recover #(do (remove-member! db test id) (leave!))
@@ -72,7 +70,7 @@
 
 (defrecord State [db out]
   state/State
-  (setup! [this _] this)
+  (setup! [this test] (assoc this :ids (failure/retry 60 #(members db test))))
   ;; A node's own view may be stale or uncommitted, so each op asks the cluster instead.
   (node-view [_ _ _] nil)
   (merge-views [_ _] nil)

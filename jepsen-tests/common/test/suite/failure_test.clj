@@ -15,3 +15,6 @@
 (deftest a-slow-request-is-not-repeated-after-the-deadline
   (is (= :done (retried 2)))
   (is (= {:error 2, :definite? false} (retried 3))))
+
+(deftest a-node-that-fails-to-answer-is-left-out
+  (is (= [1 3] (failure/nodes-where (range 6) #(if (= 5 %) (throw (failure/indefinite :timeout)) (odd? %))))))

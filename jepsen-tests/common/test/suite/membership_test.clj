@@ -40,16 +40,19 @@
 (deftest without-a-quorum-an-op-fails-at-once-and-the-generator-rests
   (doseq [out [nil {:node "n1", :old-id 1}]]
     (let [calls   (atom 0)
+          refuse  #(do (swap! calls inc) (throw (failure/definite :no-leader)))
           cluster (reify membership/Cluster
-                    (members [_ _] (swap! calls inc) (throw (failure/definite :no-leader))))]
+                    (members [_ _] (refuse))
+                    (remove-member! [_ _ _] (refuse)))]
       (is (= :pending (state/op (step (membership/->State cluster out)) test-map)))
       (is (= 1 @calls)))))
 
-(deftest a-removal-needs-no-quorum-and-leaves-a-node-out-unless-it-was-never-sent
+(deftest a-failed-removal-leaves-a-node-out-unless-it-was-never-sent
   (doseq [[failed next-f] {failure/definite :shrink, failure/indefinite :grow}]
     (let [cluster (reify membership/Cluster
-                    (remove-member! [_ _ _] (throw (failed :no-leader))))
-          state   (step (assoc (membership/->State cluster nil) :ids (zipmap nodes (range))))]
+                    (members [_ _] (zipmap nodes (range)))
+                    (remove-member! [_ _ id] (is (int? id)) (throw (failed :no-leader))))
+          state   (step (state/setup! (membership/->State cluster nil) test-map))]
       (is (= next-f (:f (state/op (dissoc state :rests-until) test-map)))))))
 
 (deftest late-requests-never-cost-a-member-its-data
@@ -58,7 +61,8 @@
       (testing (str "seed " seed)
         (let [ids   (zipmap nodes (range))
               world (atom {:members ids, :data ids, :delayed []})
-              state (nth (iterate step (membership/->State (unreliable-cluster world (Random. seed)) nil)) 300)]
+              start (assoc (membership/->State (unreliable-cluster world (Random. seed)) nil) :ids ids)
+              state (nth (iterate step start) 300)]
           (is (<= 2 (count (:members @world))))
           (swap! world assoc :calm? true)
           (is (nil? (:out (cond-> state (:out state) step))))

@@ -87,6 +87,10 @@
   (pause! [_ _ _] (daemon/pause! dqlite))
   (resume! [_ _ _] (daemon/resume! dqlite))
 
+  db/Primary
+  (setup-primary! [_ _ _])
+  (primaries [_ test] (failure/nodes-where (:nodes test) #(= (wire/address %) (wire/leader %))))
+
   db/LogFiles
   (log-files [_ _ _] {(daemon/log-file dqlite) log-name})
 

@@ -86,10 +86,15 @@
                  (socket/exchange! connection (encode version) (constantly nil))
                  (f connection (text (doto (call! connection :leader 0) word))))))
 
+(defn leader
+  "The address of the leader that a node knows of, or a blank."
+  [node]
+  (open node (fn [^Closeable connection leader] (.close connection) leader)))
+
 (defn connect
   "Opens a database on the leader that a node knows of."
   ^Closeable [node database-name]
-  (let [leader (open node (fn [^Closeable connection leader] (.close connection) leader))]
+  (let [leader (leader node)]
     (when (str/blank? leader)
       (throw (failure/definite :no-leader)))
     (open (first (str/split leader #":"))

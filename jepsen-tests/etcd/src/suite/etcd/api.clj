@@ -122,6 +122,10 @@
   [node]
   (-> (call! node "kv/range" (range-of :any false)) :header :revision))
 
+(defn leads? [node]
+  (let [{:keys [header leader]} (call! node "maintenance/status" {})]
+    (= leader (:member_id header))))
+
 (defn current-node
   "One of the nodes that has applied everything committed so far."
   [nodes]

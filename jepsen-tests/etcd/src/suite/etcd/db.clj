@@ -55,6 +55,10 @@
   (pause! [_ _ _] (daemon/pause! etcd))
   (resume! [_ _ _] (daemon/resume! etcd))
 
+  db/Primary
+  (setup-primary! [_ _ _])
+  (primaries [_ test] (failure/nodes-where (:nodes test) api/leads?))
+
   db/LogFiles
   (log-files [_ _ _] {(daemon/log-file etcd) log-name})
 
