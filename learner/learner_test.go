@@ -58,3 +58,14 @@ func TestLinearLearnsAnActionWhoseRewardComesLater(t *testing.T) {
 		t.Errorf("with the door open the chances are %.2f, want action 2 to lead and none to vanish", chances)
 	}
 }
+
+func TestAGroupThatDidBadlyKeepsAQuarterOfItsChance(t *testing.T) {
+	actions := []Action{{Group: 0, Prior: 2}, {Group: 1, Prior: 1}, {Group: 1, Prior: 1}}
+	chances := chancesOf(actions, []float64{1, 1e-6, 1e-12})
+	// The better of the two gets all that the group is owed; the worse gets only the prior's share.
+	for i, want := range []float64{0.875, 0.1125, 0.0125} {
+		if math.Abs(chances[i]-want) > 1e-4 {
+			t.Errorf("the chances are %.4f, want %v for action %d", chances, want, i)
+		}
+	}
+}

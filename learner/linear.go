@@ -14,9 +14,11 @@ const (
 	temperature = 0.25
 	// exploration is the share of choices that follow the prior alone, so no action vanishes.
 	exploration = 0.05
-	replays     = 16
-	memory      = 2048
-	rewardClip  = 5
+	// groupExploration is the share that follow it as far as the group, so that a few bad tries don't write a whole group off.
+	groupExploration = 0.2
+	replays          = 16
+	memory           = 2048
+	rewardClip       = 5
 	// rewardDecay sets how quickly the reward's mean and spread follow it down.
 	rewardDecay = 0.002
 )
@@ -29,7 +31,7 @@ type Action struct {
 	Prior float32
 }
 
-// Situation is a state, as the features that hold in it, with its legal actions.
+// Situation is a state, as the features that hold in it, with its legal actions. Those of a group stand together.
 type Situation struct {
 	Features []int32
 	Actions  []Action
@@ -89,17 +91,33 @@ func (l *Linear) Policy(now Situation) (chances, values []float64) {
 		}
 		values[i] = groupValue + l.sum(now.Features, action.ID)
 	}
-	chances = softmax(values, temperature)
+	return chancesOf(now.Actions, softmax(values, temperature)), values
+}
+
+// chancesOf turns the actions' weights into chances, in place.
+func chancesOf(actions []Action, weights []float64) []float64 {
 	var total, priors float64
-	for i, action := range now.Actions {
-		chances[i] *= float64(action.Prior)
-		total += chances[i]
+	for i, action := range actions {
+		// The floor keeps a group's weights from all rounding to zero.
+		weights[i] = max(weights[i], 1e-100) * float64(action.Prior)
+		total += weights[i]
 		priors += float64(action.Prior)
 	}
-	for i, action := range now.Actions {
-		chances[i] = (1-exploration)*chances[i]/total + exploration*float64(action.Prior)/priors
+	for from, to := 0, 0; from < len(actions); from = to {
+		var groupTotal, groupPrior float64
+		for ; to < len(actions) && actions[to].Group == actions[from].Group; to++ {
+			groupTotal += weights[to]
+			groupPrior += float64(actions[to].Prior)
+		}
+		scale := (1 - exploration - groupExploration) / total
+		if groupTotal > 0 {
+			scale += groupExploration * groupPrior / priors / groupTotal
+		}
+		for i := from; i < to; i++ {
+			weights[i] = scale*weights[i] + exploration*float64(actions[i].Prior)/priors
+		}
 	}
-	return chances, values
+	return weights
 }
 
 // Learn takes a step's experience, which it keeps, and returns its standardised reward.

@@ -26,6 +26,7 @@ type campaignState struct {
 	Strategy Strategy
 	Strikes  int
 	Started  uint64
+	Episodes int
 	Kinds    timeline.Kinds
 	// NodeKinds are the kinds that come from inside nodes, and not from the history.
 	NodeKinds timeline.KindSet
@@ -40,7 +41,9 @@ type campaignState struct {
 	Adaptive   adaptive
 	Rarity     rarity
 	Tried      strikeBook
-	Paper      paper
+	// LateSources are the sources of events that could not freeze their node, the last time that one was asked to.
+	LateSources map[string]bool
+	Paper       paper
 }
 
 // NewCampaign returns a campaign that has learned nothing. The empty strategy is Adaptive.
@@ -50,10 +53,11 @@ func NewCampaign(strategy Strategy) (*Campaign, error) {
 		return nil, fmt.Errorf("unknown strategy %q; the strategies are %v", strategy, Strategies())
 	}
 	return &Campaign{runs: map[string]*Run{}, s: campaignState{
-		Strategy: strategy,
-		Tried:    strikeBook{},
-		States:   timeline.NewIndex(timeline.DefaultEpsilon),
-		Paper:    paper{States: timeline.NewIndex(timeline.DefaultEpsilon)},
+		Strategy:    strategy,
+		Tried:       strikeBook{},
+		LateSources: map[string]bool{},
+		States:      timeline.NewIndex(timeline.DefaultEpsilon),
+		Paper:       paper{States: timeline.NewIndex(timeline.DefaultEpsilon)},
 	}}, nil
 }
 
@@ -74,7 +78,9 @@ func (c *Campaign) Start(id string, setup Setup) (*Run, error) {
 	state := runState{
 		ID: id, Setup: setup, Chance: rand.NewPCG(uint64(setup.Seed), c.s.Started),
 		Timeline: timeline.New(nodes), Observers: make([]observer, nodes),
-		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes), InStep: stepCounts{Sends: make([]int, nodes)},
+		Condition: make(condition, len(setup.Faults)), Coverage: newCoverage(nodes),
+		InStep: stepCounts{Work: make([]int, nodes)}, Activity: make([]float64, nodes), Trails: make([][]timeline.Kind, nodes),
+		Episode: episode{Slow: c.s.nextIsSlow()}, SlowOffers: map[string]bool{},
 		Recent: recent{FaultNames: map[timeline.Kind]string{}, Struck: strikeBook{}},
 	}
 	for _, f := range setup.Healing {

@@ -15,19 +15,6 @@ const (
 	takeOffer
 )
 
-// aim says which nodes a fault goes for.
-type aim uint8
-
-const (
-	aimAnywhere aim = iota
-	// aimHub is the node that sends the most messages, which is often a leader.
-	aimHub
-	// aimAgain is the victims of the last fault.
-	aimAgain
-)
-
-func (a aim) String() string { return [...]string{"", " at the hub", " at the last victims"}[a] }
-
 // noValue is the Spec of a fault whose value the test fills in.
 const noValue = -1
 
@@ -127,25 +114,6 @@ func masked(all []choice) []choice {
 	return sensible
 }
 
-// prior is uniform over the kinds of fault and of healing, with doing nothing at
-// a tenth, except that each kind of healing counts urgency times.
-func prior(options []choice, urgency float64) []float64 {
-	const restShare = 0.1
-	weights, total := make([]float64, len(options)), 0.0
-	for i, option := range options {
-		if weights[i] = option.Share; option.Heals {
-			weights[i] *= urgency
-		}
-		if option.Move != rest {
-			total += weights[i]
-		}
-	}
-	if options[0].Move == rest && total > 0 {
-		weights[0] = total * restShare / (1 - restShare) / urgency
-	}
-	return weights
-}
-
 // opFor turns a choice into an op, hitting the preferred nodes as far as its spec reaches.
 func (r *Run) opFor(c choice, now condition, offers []Offer, preferred []int) proposal {
 	r.s.Decisions++
@@ -165,25 +133,3 @@ func (r *Run) opFor(c choice, now condition, offers []Offer, preferred []int) pr
 	}
 	return op
 }
-
-// order shuffles the nodes, then puts the preferred ones first, and last those where the effect would be wasted.
-func (r *Run) order(effect Effect, now condition, preferred []int) []int {
-	var wasted []int
-	if effect == Pause && r.uses(Masking) {
-		wasted = now.suffering(&r.s.Setup, Kill)
-	}
-	rank := func(node int) int {
-		switch {
-		case slices.Contains(wasted, node):
-			return 2
-		case slices.Contains(preferred, node):
-			return 0
-		}
-		return 1
-	}
-	order := r.random.Perm(len(r.s.Setup.Nodes))
-	slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
-	return order
-}
-
-func (r *Run) aimedAt(a aim) []int { return [...][]int{nil, r.s.Hub, r.s.LastVictims}[a] }

@@ -3,6 +3,7 @@ package nemesis
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"qnemesis/edn"
@@ -16,6 +17,9 @@ const (
 	defaultRecoveryLimit = time.Minute
 	// minOutageOps keeps a slow client's few unlucky ops from passing for an outage.
 	minOutageOps = 5
+	// The clients are starving while under starvingShare of their ops succeed, over about clientMemory.
+	starvingShare = 0.25
+	clientMemory  = 30 * time.Second
 )
 
 // clients is how the client ops have fared.
@@ -25,12 +29,22 @@ type clients struct {
 	LastOK, LastFailure time.Duration
 	// InStep counts the ops of the step so far.
 	InStep ByType
+	// Lately and LatelyOK count the ops that completed and succeeded, forgetting them over clientMemory.
+	Lately, LatelyOK float64
 	// Outage counts the ops that have failed in a row, from OutageStart on, with nothing wrong.
 	Outage      int
 	OutageStart time.Duration
 }
 
 func (c *clients) tooFewSucceeded() bool { return c.OK*minSuccessShare < max(c.Invoked, 1) }
+
+func (c *clients) noteStep(elapsed time.Duration) {
+	kept := math.Exp(-elapsed.Seconds() / clientMemory.Seconds())
+	c.Lately = c.Lately*kept + float64(c.InStep.OK+c.InStep.Fail+c.InStep.Info)
+	c.LatelyOK = c.LatelyOK*kept + float64(c.InStep.OK)
+}
+
+func (c *clients) starving() bool { return c.LatelyOK < starvingShare*c.Lately }
 
 func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
 	// A crashed process comes back with its number raised by the concurrency.
@@ -44,6 +58,7 @@ func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
 		seen.Invoked++
 	case edn.OK:
 		r.paceSuccess(at)
+		r.s.InStep.Work[node]++
 		seen.OK++
 		seen.LastOK, seen.Outage = max(seen.LastOK, at), 0
 		r.s.Episode.clientSucceeded(at)

@@ -102,6 +102,20 @@ func (c condition) suffering(setup *Setup, effect Effect) []int {
 	return nodes
 }
 
+// impaired returns the nodes that are down, paused or cut off. A partition
+// that hits every node alike, as a ring does, cuts none of them off.
+func (c condition) impaired(setup *Setup) []int {
+	nodes := union(c.suffering(setup, Kill), c.suffering(setup, Pause))
+	if cut := c.suffering(setup, Partition); len(cut) < len(setup.Nodes) {
+		return union(nodes, cut)
+	}
+	return nodes
+}
+
+func (c condition) leavesMajority(setup *Setup) bool {
+	return 2*len(c.impaired(setup)) < len(setup.Nodes)
+}
+
 // describe names each active fault with the number of nodes that it holds.
 func (c condition) describe(setup *Setup) []string {
 	var active []string

@@ -9,7 +9,9 @@ const (
 	paperSteps = 12
 	paperReset = 5 * time.Second
 
-	episodeSteps = 96
+	randomSteps = 96
+	// Long enough for a node to fall far behind, and for what follows from that.
+	adaptiveSteps = 300
 	// maxHealingOps stops an episode from healing for ever, as offers that heal may never run out.
 	maxHealingOps = 16
 	// An episode ends early once the clients have had no success for this long, so that the checker has ops to judge.
@@ -36,6 +38,8 @@ type episode struct {
 	Since time.Duration
 	// Recovered is the first success of a client while recovering, or 0.
 	Recovered time.Duration
+	// Slow episodes let faults stand for longer.
+	Slow bool
 }
 
 func (e *episode) enter(next stage, now time.Duration) {
@@ -43,6 +47,13 @@ func (e *episode) enter(next stage, now time.Duration) {
 	if next == faulting {
 		e.Number++
 	}
+}
+
+// nextIsSlow alternates quick and slow episodes, since bugs of timing need many faults and bugs
+// of sequence need lasting ones. It counts across runs, as a short run has only one episode.
+func (c *campaignState) nextIsSlow() bool {
+	c.Episodes++
+	return c.Strategy == Adaptive && c.Episodes%2 == 0
 }
 
 func (e *episode) clientSucceeded(at time.Duration) {
@@ -79,6 +90,7 @@ func (r *Run) continueEpisode(all []choice, offers []Offer) bool {
 		}
 		r.warnOfUnhealed()
 		e.enter(faulting, r.s.Now)
+		e.Slow = r.campaign.s.nextIsSlow()
 	}
 	e.Steps++
 	return false
@@ -90,7 +102,7 @@ func (r *Run) episodeIsOver() bool {
 		return e.Steps >= paperSteps
 	}
 	starved := clients.OK > 0 && clients.LastFailure-max(clients.LastOK, e.Since) > maxOutage
-	return e.Steps >= episodeSteps || starved
+	return starved || e.Steps >= adaptiveSteps || r.strategy() == Random && e.Steps >= randomSteps
 }
 
 // nextHealing takes the catalogue's undos before the offers, which may need a working cluster.
@@ -144,5 +156,4 @@ func (r *Run) warnOfUnhealed() {
 			fault.UndoFailures = 0
 		}
 	}
-
 }

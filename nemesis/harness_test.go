@@ -45,6 +45,8 @@ type test struct {
 	fails  func(Op) bool
 	events func(Op) []string
 	quiet  bool
+	// opTime is how long an op takes, if over 100 ms.
+	opTime time.Duration
 }
 
 func startTest(t fataler, strategy Strategy, setup Setup) *test {
@@ -83,7 +85,7 @@ func (x *test) carryOut(op Op) {
 	if op.Value != nil {
 		invoke.Value = *op.Value
 	}
-	x.now += 100 * time.Millisecond
+	x.now += max(x.opTime, 100*time.Millisecond)
 	complete := invoke
 	complete.Time, complete.Errored = x.now, x.fails != nil && x.fails(op)
 	x.must(x.run.AddOps(Unnumbered, []edn.Op{invoke, complete}))

@@ -18,6 +18,12 @@ const (
 	// The other steps wait about awaitBeats for a client to succeed, and then stay for shortestStay to one beat.
 	awaitBeats   = 0.7
 	shortestStay = 0.1
+	// A healed cluster is given longer to recover, and so is any in a slow episode. One without a majority is given little.
+	healedBeats  = 1.2
+	slowBeats    = 1.6
+	stoppedBeats = 0.2
+	// stayShare shortens adaptive's stays.
+	stayShare = 0.6
 )
 
 // pace is how quickly the system under test recovers.
@@ -59,25 +65,40 @@ func (r *Run) beat() time.Duration {
 
 // stepTiming is jittered, since a fixed beat never lands in some phases of the system's own rhythm.
 func (r *Run) stepTiming() timing {
-	beats := func(n float64) time.Duration { return time.Duration(n * float64(r.beat())) }
-	about := func(n float64) time.Duration { return beats(n * (0.5 + r.random.Float64())) }
 	if !r.uses(Pace) {
 		return timing{Length: r.beat()}
 	}
-	if r.random.Float64() < burstShare {
-		return timing{Length: beats(shortestStay * r.random.Float64())}
+	then := r.afterStep()
+	canWork := then.leavesMajority(&r.s.Setup)
+	if canWork && r.s.Clients.starving() {
+		return r.patientTiming()
 	}
-	stay := beats(math.Pow(shortestStay, r.random.Float64()))
+	if r.random.Float64() < burstShare {
+		return timing{Length: r.beats(shortestStay * r.random.Float64())}
+	}
+	stay, await := math.Pow(shortestStay, r.random.Float64()), awaitBeats
 	switch {
 	case r.strategy() == Random:
-		return timing{Length: stay + about(awaitBeats)}
-	case r.afterStep().healed():
-		return timing{Length: about(3 * awaitBeats), Stay: stay}
-	case !r.inOutage() && r.random.Float64() < patientShare:
-		return timing{Length: beats(2), Stay: about(1), Patient: true}
+		return timing{Length: r.beats(stay) + r.about(awaitBeats)}
+	case then.healed():
+		await = healedBeats
+	case canWork && !r.inOutage() && r.random.Float64() < patientShare:
+		return r.patientTiming()
+	case canWork && r.s.Episode.Slow:
+		await = slowBeats
+	case !canWork && !r.s.Episode.Slow:
+		await = stoppedBeats
 	}
-	return timing{Length: about(awaitBeats), Stay: stay}
+	return timing{Length: r.about(await), Stay: r.beats(stayShare * stay)}
 }
+
+func (r *Run) patientTiming() timing {
+	return timing{Length: r.beats(2), Stay: r.about(1), Patient: true}
+}
+
+func (r *Run) beats(n float64) time.Duration { return time.Duration(n * float64(r.beat())) }
+
+func (r *Run) about(beats float64) time.Duration { return r.beats(beats * (0.5 + r.random.Float64())) }
 
 // paceSuccess takes a client's success, before it is counted.
 func (r *Run) paceSuccess(at time.Duration) {

@@ -2,13 +2,21 @@ package nemesis
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"qnemesis/timeline"
 )
 
-// A step's weather is what it did (nothing, a fault or healing), and whether clients succeeded in it.
-const weathers = 6
+const (
+	// A step's weather is what it did (nothing, a fault or healing), and whether clients succeeded in it.
+	weathers = 6
+	// Kinds below minRelevance are noise.
+	minRelevance = 0.3
+	// A node's kinds that occur in under crowdShare of the steps make a crowd if a step has more than smallCrowd of them.
+	crowdShare = 0.4
+	smallCrowd = 6
+)
 
 // rarity is a campaign's record of how often each kind of event occurs, and when.
 type rarity struct {
@@ -25,6 +33,8 @@ type kindRecord struct {
 	Total  float64
 	// Relevance is 1 for a kind that depends on the weather or may yet, and falls towards 0 for one that doesn't.
 	Relevance float64
+	// Sightings counts the nodes and steps in which the kind was uncommon, and Crowding sums how little it stood out in them.
+	Sightings, Crowding float64
 }
 
 func (r *Run) noteRarity() {
@@ -40,6 +50,30 @@ func (r *Run) noteRarity() {
 	}
 	stopped := union(r.s.Condition.suffering(&r.s.Setup, Kill), r.s.Condition.suffering(&r.s.Setup, Pause))
 	book.note(weather, (r.s.Now-step.Record.Start)*time.Duration(len(r.s.Setup.Nodes)-len(stopped)), r.s.InStep.Kinds)
+	for node := range r.s.Setup.Nodes {
+		book.noteCrowd(slices.DeleteFunc(slices.Clone(r.s.StepSummary.Firsts(node)), func(kind timeline.Kind) bool {
+			return !r.campaign.s.NodeKinds.Has(kind) || book.share(kind) >= crowdShare
+		}))
+	}
+}
+
+func (b *rarity) noteCrowd(together []timeline.Kind) {
+	for _, kind := range together {
+		b.Kinds[kind].Sightings++
+		b.Kinds[kind].Crowding += max(0, 1-smallCrowd/float64(len(together)))
+	}
+}
+
+// prominence is 1 for a kind that occurs by itself, and small for one of many
+// that occur together, as the lines of a start-up do. Each is rare, but they are one occasion.
+func (b *rarity) prominence(kind timeline.Kind) float64 {
+	record := b.of(kind)
+	return 1 - record.Crowding/max(1, record.Sightings)
+}
+
+// tells reports whether a kind occurs in under a share of the steps, and isn't noise.
+func (b *rarity) tells(kind timeline.Kind, share float64) bool {
+	return b.share(kind) < share && b.of(kind).Relevance >= minRelevance
 }
 
 func (b *rarity) note(weather int, running time.Duration, counts []int32) {
@@ -99,8 +133,8 @@ func (b *rarity) perStep(kind timeline.Kind) float64 {
 // stepCounts counts the events of the step so far.
 type stepCounts struct {
 	Kinds []int32
-	// Sends counts each node's messages.
-	Sends []int
+	// Work counts the messages that each node sent, and the client ops that it served.
+	Work []int
 }
 
 func (c *stepCounts) add(event timeline.Event) {
@@ -109,11 +143,11 @@ func (c *stepCounts) add(event timeline.Event) {
 	}
 	c.Kinds[event.Kind]++
 	if event.Send != 0 {
-		c.Sends[event.Node]++
+		c.Work[event.Node]++
 	}
 }
 
 func (c *stepCounts) reset() {
 	clear(c.Kinds)
-	clear(c.Sends)
+	clear(c.Work)
 }

@@ -48,6 +48,10 @@ type runState struct {
 	// Healing names the offered ops that heal, and Offered the other ones since the last of those.
 	Healing, Offered []string
 	LastVictims      []int
+	// HealingOffers is how many offers healed when last there were any, which hints at how much is left to heal.
+	HealingOffers int
+	// SlowOffers names the offered ops that took too long, the last time, for a strike to wait for.
+	SlowOffers map[string]bool
 
 	Observers []observer
 	Timeline  *timeline.Timeline
@@ -56,8 +60,9 @@ type runState struct {
 	// StepSummary and InStep cover the events of the step so far.
 	StepSummary timeline.Summariser
 	InStep      stepCounts
-	// Hub is the node that sent the most messages lately, if any did.
-	Hub []int
+	// Activity is how much each node has sent and served lately, and Trails are its latest rare kinds of event.
+	Activity []float64
+	Trails   [][]timeline.Kind
 
 	Step      step
 	Episode   episode

@@ -136,6 +136,7 @@ func (r *Run) stepEnd() time.Duration {
 // startStep ends the step, learns from it, and decides on the next.
 func (r *Run) startStep(offers []Offer) {
 	all := r.choices(r.s.Condition, offers)
+	r.noteOffers(offers)
 	var view situation
 	reward := 0.0
 	switch r.strategy() {
@@ -174,6 +175,14 @@ func (r *Run) startStep(offers []Offer) {
 	r.begin(chosen, offers)
 	r.s.Step.Timing = r.stepTiming()
 	r.arm()
+}
+
+func (r *Run) noteOffers(offers []Offer) {
+	const toldApart = 3
+	if len(offers) > 0 {
+		healing := slices.DeleteFunc(slices.Clone(offers), func(o Offer) bool { return !r.heals(o.F.Name()) })
+		r.s.HealingOffers = min(toldApart, len(healing))
+	}
 }
 
 // situation is what a strategy sees when it chooses.
@@ -231,6 +240,7 @@ func (r *Run) stepCompleted(op nemesisOp, record Step) {
 	if step.Phase == running && op.Decision == step.Op.Decision {
 		record.Why, record.Trigger = step.Record.Why, step.Record.Trigger
 		step.Phase, step.Record = observing, record
+		r.noteDuration(op)
 		if record.Trigger != nil && !op.Failed {
 			r.s.Strikes++
 		}

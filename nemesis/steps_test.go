@@ -158,7 +158,7 @@ func TestAFaultChosenByTheTestIsHealedAndNotRepeated(t *testing.T) {
 func TestHealingThatKeepsFailingIsReportedAndTheRunGoesOn(t *testing.T) {
 	x := startTest(t, Adaptive, combinedSetup(1))
 	x.fails = func(op Op) bool { return op.F.Name() == "resume" }
-	x.runFor(10 * time.Minute)
+	x.runFor(20 * time.Minute)
 	warnings := strings.Join(x.run.Document().Warnings, "\n")
 	if !strings.Contains(warnings, ":resume kept failing") || x.steps[len(x.steps)-1].Episode < 3 {
 		t.Errorf("warnings %q, last step %+v", warnings, x.steps[len(x.steps)-1])

@@ -40,7 +40,7 @@ const (
 	Masking Part = "masking"
 	// Triggers strike at events.
 	Triggers Part = "triggers"
-	// Summaries are the happens-before pairs in the state and the reward.
+	// Summaries are the happens-before pairs in the reward.
 	Summaries Part = "summaries"
 	// Learning is the Q-values. Without it, choices follow the prior.
 	Learning Part = "learning"

@@ -80,7 +80,7 @@ func (r *Run) Fire(firing Firing) (Strike, error) {
 		LastID: state.LastID, Fired: true, Firing: firing, Choice: fired.Choice,
 		Strike: r.opFor(fired.Choice, r.afterStep(), nil, []int{victim}),
 	}
-	r.campaign.s.noteStrike(&fired)
+	r.campaign.s.noteStrike(&fired, firing)
 	effect := r.effectOf(fired.Choice)
 	strike := Strike{Decision: state.Strike.Decision, Hold: maxHold}
 	hit := slices.Contains(r.s.Setup.victims(effect, state.Strike.Value), node)
