@@ -10,8 +10,8 @@ import (
 const DefaultEpsilon = 0.70
 
 const (
-	bandRows = 4
-	bands    = bins / bandRows
+	bandRows  = 4
+	bandCount = bins / bandRows
 	// A look-up reads at most maxVotes bucket entries and compares at most
 	// maxCompared states, so its time doesn't grow with the index.
 	maxVotes    = 2048
@@ -21,11 +21,11 @@ const (
 // Index numbers states. A state is the first signature of its sort, and stands
 // for all later ones that are nearest to it and at least ε alike.
 type Index struct {
-	s indexState
-	// buckets lists the states that share each band of a signature.
-	buckets [bands]map[uint64][]int32
-	votes   []uint8
-	voted   []int32
+	s      indexState
+	bands  [bandCount]band
+	votes  []uint8
+	voted  []int32
+	bucket []int32
 }
 
 type indexState struct {
@@ -75,11 +75,11 @@ func (x *Index) candidates(signature *Signature) []int32 {
 		return best
 	}
 	x.vote(signature)
-	var withVotes [bands + 1]int
+	var withVotes [bandCount + 1]int
 	for _, state := range x.voted {
 		withVotes[x.votes[state]]++
 	}
-	cutoff, room := bands, maxCompared
+	cutoff, room := bandCount, maxCompared
 	for ; cutoff > 0 && withVotes[cutoff] <= room; cutoff-- {
 		room -= withVotes[cutoff]
 	}
@@ -97,17 +97,24 @@ func (x *Index) candidates(signature *Signature) []int32 {
 
 // vote counts shared bands, reading small buckets first since they say the most.
 func (x *Index) vote(signature *Signature) {
-	var shared [bands][]int32
-	for band := range shared {
-		shared[band] = x.buckets[band][bandKey(signature, band)]
+	type hit struct {
+		band *band
+		slot int32
+		size int
 	}
-	slices.SortStableFunc(shared[:], func(a, b []int32) int { return len(a) - len(b) })
+	var shared [bandCount]hit
+	for i := range shared {
+		b := &x.bands[i]
+		slot := *b.find(bandKey(signature, i), x.keysOf(i))
+		shared[i] = hit{b, slot, b.size(slot)}
+	}
+	slices.SortStableFunc(shared[:], func(a, b hit) int { return a.size - b.size })
 	x.voted = x.voted[:0]
 	budget := maxVotes
-	for i, bucket := range shared {
-		bucket = bucket[:min(len(bucket), budget/(bands-i))]
-		budget -= len(bucket)
-		for _, state := range bucket {
+	for i, hit := range shared {
+		x.bucket = hit.band.appendBucket(x.bucket[:0], hit.slot, budget/(bandCount-i))
+		budget -= len(x.bucket)
+		for _, state := range x.bucket {
 			if x.votes[state] == 0 {
 				x.voted = append(x.voted, state)
 			}
@@ -117,19 +124,18 @@ func (x *Index) vote(signature *Signature) {
 }
 
 func (x *Index) add(signature *Signature) {
-	for band := range x.buckets {
-		key := bandKey(signature, band)
-		// Small summaries all have empty bands, which says nothing about them.
-		if key == 0 && *signature != (Signature{}) {
-			continue
-		}
-		if x.buckets[band] == nil {
-			x.buckets[band] = map[uint64][]int32{}
-		}
-		x.buckets[band][key] = append(x.buckets[band][key], int32(x.Len()))
-	}
 	x.s.States = append(x.s.States, *signature)
 	x.votes = append(x.votes, 0)
+	for i := range x.bands {
+		// Small summaries all have empty bands, which says nothing about them.
+		if bandKey(signature, i) != 0 || *signature == (Signature{}) {
+			x.bands[i].add(int32(x.Len()-1), x.keysOf(i))
+		}
+	}
+}
+
+func (x *Index) keysOf(band int) keyFunc {
+	return func(state int32) uint64 { return bandKey(&x.s.States[state], band) }
 }
 
 func bandKey(signature *Signature, band int) uint64 {
