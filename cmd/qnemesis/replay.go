@@ -97,7 +97,7 @@ func (o replayOptions) tell(out io.Writer, script schedule.Schedule, r performan
 		return printJSON(out, r)
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "run      %s\nverdict  %s, after %v and %d faults\n", r.Run, r.Verdict, r.Duration.Round(time.Second), r.Faults)
+	fmt.Fprintf(&text, "run      %s\nverdict  %s, after %v\nfaults   %d\n", r.Run, r.Verdict, r.Duration.Round(time.Second), r.Faults)
 	if r.Store != "" {
 		fmt.Fprintf(&text, "store    %s\n", r.Store)
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 )
@@ -24,11 +25,11 @@ func TestEveryEventArrivesOnceThroughOutages(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "127.0.0.1", "n1")
 	socket, pidFile := filepath.Join(t.TempDir(), "s"), filepath.Join(t.TempDir(), "pid")
-	stopAgent := func() { must(exec.Command(qnemesis(), "agent", "stop", "--pid-file", pidFile).Output()) }
+	stopAgent := func() { must.Get(exec.Command(qnemesis(), "agent", "stop", "--pid-file", pidFile).Output()) }
 	t.Cleanup(stopAgent)
 	start := func() net.Conn {
-		must(s.command(qnemesis(), "n1", "--socket", socket, "--detach", "--pid-file", pidFile).Output())
-		conn := must(net.Dial("unix", socket))
+		must.Get(s.command(qnemesis(), "n1", "--socket", socket, "--detach", "--pid-file", pidFile).Output())
+		conn := must.Get(net.Dial("unix", socket))
 		t.Cleanup(func() { conn.Close() })
 		return conn
 	}
@@ -49,12 +50,12 @@ func TestEveryEventArrivesOnceThroughOutages(t *testing.T) {
 	})
 	s.begin()
 	time.Sleep(time.Second) // well past any error in the clock
-	must(conn.Write([]byte(strings.Repeat("tick\n", 5000))))
+	must.Get(conn.Write([]byte(strings.Repeat("tick\n", 5000))))
 	observetest.Await(t, "the events", func() bool { return s.document().Events >= 5000 })
-	must(conn.Write([]byte("last\n")))
+	must.Get(conn.Write([]byte("last\n")))
 	stopAgent()
 
-	must(start().Write([]byte("after a restart\n")))
+	must.Get(start().Write([]byte("after a restart\n")))
 	stopAgent()
 	if got := s.finish(); got.Events != 5002 || got.Agents[0].Health.Dropped != 0 {
 		t.Errorf("%d events, %+v", got.Events, got.Agents)
@@ -66,14 +67,14 @@ func TestEventsHaveTheRunsTime(t *testing.T) {
 	s := newStage(t, "127.0.0.1", "n1")
 	events, socket := s.record(), filepath.Join(t.TempDir(), "s")
 	a := launch(t, s.command(qnemesis(), "n1", "--socket", socket))
-	conn := must(net.Dial("unix", socket))
+	conn := must.Get(net.Dial("unix", socket))
 	defer conn.Close()
-	must(conn.Write([]byte("setup\n")))
+	must.Get(conn.Write([]byte("setup\n")))
 	time.Sleep(time.Second)
 	s.begin()
 	time.Sleep(time.Second)
 	before := time.Since(s.began)
-	must(conn.Write([]byte("running\n")))
+	must.Get(conn.Write([]byte("running\n")))
 	observetest.Await(t, "the event", func() bool { return len(events("n1")) > 0 })
 	const loadedRoundTrip = 500 * time.Millisecond
 	if got := events("n1")[0]; got.Kind != "app:running" || got.Time < before-loadedRoundTrip || got.Time > time.Since(s.began)+loadedRoundTrip {
@@ -106,7 +107,7 @@ func TestRefusedSourcesAreNamedAndTheRestCarryOn(t *testing.T) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	a := launch(t, cmd)
-	if line := must(os.ReadFile(fmt.Sprint("/proc/", a.Process.Pid, "/cmdline"))); strings.Contains(string(line), "somedb") {
+	if line := must.Get(os.ReadFile(fmt.Sprint("/proc/", a.Process.Pid, "/cmdline"))); strings.Contains(string(line), "somedb") {
 		t.Errorf("killing the database by name would kill %q", line)
 	}
 	s.begin()
@@ -137,7 +138,7 @@ func TestPlantedCrashIsOneFindingAndKillsAreNone(t *testing.T) {
 // crashAndKill has a program killed by setup and by the nemesis, crash once, and be killed by teardown.
 func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	s := newStage(t, "127.0.0.1", "n1")
-	events, log := s.record(), must(os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644))
+	events, log := s.record(), must.Get(os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644))
 	defer log.Close()
 	a := launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--process", program, "--binary", program, "--annotations"))
 	a.needProbes(t)
@@ -170,8 +171,8 @@ func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	time.Sleep(2 * time.Second)
 	s.stopClient() // what follows is the teardown
 	kill()
-	must(0, a.Process.Signal(syscall.SIGTERM))
-	must(0, a.Wait())
+	must.Get(0, a.Process.Signal(syscall.SIGTERM))
+	must.Get(0, a.Wait())
 	if count("become_leader") < 2 || count("log:took snapshot") < 2 {
 		t.Errorf("events: %v", events("n1"))
 	}

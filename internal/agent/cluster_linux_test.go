@@ -19,6 +19,7 @@ import (
 
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/lab"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -43,14 +44,14 @@ type cluster struct {
 func newCluster(t testing.TB, etcdFlags ...string) *cluster {
 	testneed.Root(t)
 	c := &cluster{t: t, etcd: testneed.Program(t, "etcd", "etcd-server"), flags: etcdFlags, members: make([]*lab.Process, 3)}
-	program := must(os.ReadFile(qnemesis()))
-	c.Lab = must(lab.Start(t.Context(), lab.Config{Nodes: 3}))
+	program := must.Get(os.ReadFile(qnemesis()))
+	c.Lab = must.Get(lab.Start(t.Context(), lab.Config{Nodes: 3}))
 	transport := &http.Transport{Protocols: &http.Protocols{}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	c.grpc = &http.Client{Transport: transport, Timeout: time.Second}
 	t.Cleanup(func() { transport.CloseIdleConnections(); c.Close() })
 	for _, host := range c.Hosts {
-		must(0, os.WriteFile(host.Path(hostProgram), program, 0o755))
+		must.Get(0, os.WriteFile(host.Path(hostProgram), program, 0o755))
 	}
 	return c
 }
@@ -72,7 +73,7 @@ func (c *cluster) startMember(i int) {
 		" --listen-peer-urls %[4]s:2380 --initial-advertise-peer-urls %[4]s:2380"+
 		" --listen-client-urls %[4]s:2379 --advertise-client-urls %[4]s:2379 %s >>%s 2>&1",
 		c.etcd, host.Name, strings.Join(peers, ","), "http://"+host.Addr.String(), strings.Join(c.flags, " "), etcdLog)
-	c.members[i] = must(host.Start(exec.Command("/bin/sh", "-c", script)))
+	c.members[i] = must.Get(host.Start(exec.Command("/bin/sh", "-c", script)))
 }
 
 func (c *cluster) start() {
@@ -86,7 +87,7 @@ func (c *cluster) start() {
 
 // startAgents starts an agent on each host, as the etcd target and the etcd suite do by default.
 func (c *cluster) startAgents(s *stage) {
-	config := must(json.Marshal(map[string]any{
+	config := must.Get(json.Marshal(map[string]any{
 		"nodes": c.names(), "packets": true, "logs": []string{etcdLog}, "process": "etcd",
 		"binaries": []string{c.etcd}, "functions": etcdFunctions,
 	}))
@@ -94,14 +95,14 @@ func (c *cluster) startAgents(s *stage) {
 	c.onAll(func(i int, host *lab.Host) {
 		cmd := s.command(hostProgram, host.Name, "--config", "-", "--detach", "--pid-file", hostPIDFile)
 		cmd.Stdin = bytes.NewReader(config)
-		must(0, json.Unmarshal([]byte(must(host.Run(cmd))), &ready[i]))
+		must.Get(0, json.Unmarshal([]byte(must.Get(host.Run(cmd))), &ready[i]))
 	})
 	ready[0].needProbes(c.t)
 }
 
 func (c *cluster) stopAgents() {
 	c.onAll(func(_ int, host *lab.Host) {
-		must(host.Run(exec.Command(hostProgram, "agent", "stop", "--pid-file", hostPIDFile)))
+		must.Get(host.Run(exec.Command(hostProgram, "agent", "stop", "--pid-file", hostPIDFile)))
 	})
 }
 
@@ -116,7 +117,7 @@ func (c *cluster) onAll(act func(int, *lab.Host)) {
 
 // agentProcs lists the folders in /proc of a host's agent and watchdog.
 func agentProcs(host *lab.Host) (procs []string) {
-	for _, proc := range must(filepath.Glob(host.Path("/proc") + "/[0-9]*")) {
+	for _, proc := range must.Get(filepath.Glob(host.Path("/proc") + "/[0-9]*")) {
 		if line, _ := os.ReadFile(proc + "/cmdline"); bytes.HasPrefix(line, []byte("qnemesis\x00agent")) {
 			procs = append(procs, proc)
 		}
@@ -131,10 +132,10 @@ func (c *cluster) peakMegabytes() (most float64) {
 		sum := 0.0
 		for _, proc := range agentProcs(host) {
 			field := "VmHWM"
-			if bytes.Contains(must(os.ReadFile(proc+"/cmdline")), []byte("watchdog")) {
+			if bytes.Contains(must.Get(os.ReadFile(proc+"/cmdline")), []byte("watchdog")) {
 				field = "RssAnon"
 			}
-			sum += must(strconv.ParseFloat(strings.TrimSuffix(procStatus(proc, field), " kB"), 64)) * 1024 / 1e6
+			sum += must.Get(strconv.ParseFloat(strings.TrimSuffix(procStatus(proc, field), " kB"), 64)) * 1024 / 1e6
 		}
 		most = max(most, sum)
 	}
@@ -146,7 +147,7 @@ const putRequest = "\x00\x00\x00\x00\x0a" + "\x0a\x01k" + "\x12\x05value"
 
 func (c *cluster) put(ctx context.Context, host *lab.Host) bool {
 	url := fmt.Sprintf("http://%v:2379/etcdserverpb.KV/Put", host.Addr)
-	request := must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(putRequest)))
+	request := must.Get(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(putRequest)))
 	request.Header.Set("Content-Type", "application/grpc")
 	response, err := c.grpc.Do(request)
 	if err != nil {

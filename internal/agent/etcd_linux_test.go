@@ -10,6 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+
+	"qnemesis/internal/must"
 )
 
 // BenchmarkEtcdCalmWindows reports how many states a fault-free minute has, with every source on.
@@ -83,8 +85,8 @@ func (c *cluster) agentCPUSeconds() (total float64) {
 	const userTime, systemTime, ticksPerSecond = 13, 14, 100
 	for _, host := range c.Hosts {
 		for _, proc := range agentProcs(host) {
-			fields := strings.Fields(string(must(os.ReadFile(proc + "/stat"))))
-			total += float64(must(strconv.Atoi(fields[userTime]))+must(strconv.Atoi(fields[systemTime]))) / ticksPerSecond
+			fields := strings.Fields(string(must.Get(os.ReadFile(proc + "/stat"))))
+			total += float64(must.Get(strconv.Atoi(fields[userTime]))+must.Get(strconv.Atoi(fields[systemTime]))) / ticksPerSecond
 		}
 	}
 	return total

@@ -25,6 +25,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/client"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 	"qnemesis/server"
@@ -35,17 +36,10 @@ const token = "a-token-for-the-agents-tests"
 var buildDir string
 
 func TestMain(m *testing.M) {
-	buildDir = must(os.MkdirTemp("", "qnemesis-build"))
+	buildDir = must.Get(os.MkdirTemp("", "qnemesis-build"))
 	defer os.RemoveAll(buildDir)
-	must(0, os.Chmod(buildDir, 0o755))
+	must.Get(0, os.Chmod(buildDir, 0o755))
 	m.Run()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // qnemesis builds the real program, once.
@@ -76,13 +70,13 @@ type stage struct {
 func newStage(t testing.TB, host string, nodes ...string) *stage {
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
-	real := must(server.New(server.Config{Data: t.TempDir(), Token: token, Log: quiet}))
+	real := must.Get(server.New(server.Config{Data: t.TempDir(), Token: token, Log: quiet}))
 	s := &stage{t: t, server: real}
-	front := &httptest.Server{Listener: must(net.Listen("tcp", net.JoinHostPort(host, "0"))), Config: &http.Server{Handler: s}}
+	front := &httptest.Server{Listener: must.Get(net.Listen("tcp", net.JoinHostPort(host, "0"))), Config: &http.Server{Handler: s}}
 	front.Start()
 	t.Cleanup(func() { real.Close(); front.Close() })
 	s.address = front.URL
-	s.Run = must(client.New(front.URL, token).Start(t.Context(), nemesis.Setup{
+	s.Run = must.Get(client.New(front.URL, token).Start(t.Context(), nemesis.Setup{
 		Name: "agent", Nodes: nodes, Concurrency: len(nodes), Strategy: nemesis.Jepsen,
 		Faults: []nemesis.Fault{{F: edn.Keyword("kill"), Undo: &nemesis.Undo{F: edn.Keyword("start")}}},
 	}))
@@ -128,7 +122,7 @@ func (s *stage) record() func(node string) []nemesis.Event {
 // begin starts the run's clock, and a client that keeps the history moving until finish.
 func (s *stage) begin() {
 	s.began = time.Now()
-	must(s.Next(s.t.Context(), nemesis.Request{}))
+	must.Get(s.Next(s.t.Context(), nemesis.Request{}))
 	s.stopClient = observetest.Run(s.t, func(ctx context.Context) {
 		for sleep(ctx, batchInterval) {
 			now := s.addOps(edn.Op{Type: edn.Invoke, F: "read"}, edn.Op{Type: edn.OK, F: "read"})
@@ -158,11 +152,11 @@ func (s *stage) nemesis(f, node string, do func()) {
 	s.addOps(op)
 }
 
-func (s *stage) document() nemesis.Document { return must(s.Document(s.t.Context())) }
+func (s *stage) document() nemesis.Document { return must.Get(s.Document(s.t.Context())) }
 
 func (s *stage) finish() nemesis.Document {
 	s.stopClient()
-	return must(s.Finish(s.t.Context(), nemesis.Verdict{Valid: edn.Bool(true)}))
+	return must.Get(s.Finish(s.t.Context(), nemesis.Verdict{Valid: edn.Bool(true)}))
 }
 
 // command is the agent's command line for a node.
@@ -180,9 +174,9 @@ type launched struct {
 
 func launch(t *testing.T, cmd *exec.Cmd) launched {
 	t.Helper()
-	output := must(cmd.StdoutPipe())
+	output := must.Get(cmd.StdoutPipe())
 	cmd.Stderr = t.Output()
-	must(0, cmd.Start())
+	must.Get(0, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	a := launched{Cmd: cmd}
 	if err := json.NewDecoder(output).Decode(&a.Readiness); err != nil {

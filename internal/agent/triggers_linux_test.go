@@ -15,6 +15,7 @@ import (
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/agent/probes"
 	"qnemesis/internal/api"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 )
@@ -30,7 +31,7 @@ func (s *stage) script(trigger nemesis.Trigger, strike *nemesis.Strike) <-chan n
 			case <-time.After(batchInterval):
 			}
 		}
-		_, _ = w.Write(must(edn.EDN.Marshal(api.Armed{Version: 1000, Triggers: []nemesis.Trigger{trigger}})))
+		_, _ = w.Write(must.Get(edn.EDN.Marshal(api.Armed{Version: 1000, Triggers: []nemesis.Trigger{trigger}})))
 	})
 	s.intercept("fired", func(w http.ResponseWriter, r *http.Request) {
 		firing, _ := body[nemesis.Firing](r)
@@ -39,7 +40,7 @@ func (s *stage) script(trigger nemesis.Trigger, strike *nemesis.Strike) <-chan n
 			<-r.Context().Done()
 			return
 		}
-		_, _ = w.Write(must(edn.EDN.Marshal(strike)))
+		_, _ = w.Write(must.Get(edn.EDN.Marshal(strike)))
 	})
 	observetest.Await(s.t, "the trigger to be armed", func() bool { return len(armed) > 0 })
 	return firings
@@ -58,7 +59,7 @@ func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
 	t.Parallel()
 	testneed.Root(t)
 	s, program := newStage(t, "127.0.0.1", "n1"), observetest.Compile(t, "gcc", "planted.c")
-	cmd, log := exec.Command(program), must(os.Create(filepath.Join(t.TempDir(), "log")))
+	cmd, log := exec.Command(program), must.Get(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
 	cmd.Stderr = log
 	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--binary", program, "--function", "become_leader"))}
@@ -95,8 +96,8 @@ func TestTriggersFireOnceAndRelease(t *testing.T) {
 			x.db.Do("")
 			time.Sleep(3 * batchInterval) // the trigger is listed again
 			x.db.Do("ls")
-			must(0, x.agent.Process.Signal(syscall.SIGTERM))
-			if must(0, x.agent.Wait()); len(x.firings) > 0 {
+			must.Get(0, x.agent.Process.Signal(syscall.SIGTERM))
+			if must.Get(0, x.agent.Wait()); len(x.firings) > 0 {
 				t.Errorf("it fired again: %+v", <-x.firings)
 			}
 		})
@@ -121,7 +122,7 @@ func TestWatchdogReleasesWhenTheAgentCannot(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Hold: time.Hour})
-			must(0, x.agent.Process.Signal(signal))
+			must.Get(0, x.agent.Process.Signal(signal))
 			observetest.Await(t, "the release", func() bool { return !x.stopped() })
 			x.db.Do("")
 		})
@@ -133,9 +134,9 @@ func TestOnlyTheTestResumesItsPause(t *testing.T) {
 		t.Run(fmt.Sprint("agent dies: ", agentDies), func(t *testing.T) {
 			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Pauses: true})
 			observetest.Await(t, "the freeze", x.stopped)
-			must(0, x.db.Process.Signal(syscall.SIGSTOP))
+			must.Get(0, x.db.Process.Signal(syscall.SIGSTOP))
 			if agentDies {
-				must(0, x.agent.Process.Kill())
+				must.Get(0, x.agent.Process.Kill())
 			}
 			if time.Sleep(probes.MaxFreeze + 2*time.Second); !x.stopped() {
 				t.Error("the pause was undone")

@@ -13,17 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // serials number a chooser's decisions and triggers.
 var serials = regexp.MustCompile(`, :decision \d+|:id \d+`)
@@ -31,7 +25,7 @@ var serials = regexp.MustCompile(`, :decision \d+|:id \d+`)
 func historyOf(t *testing.T, config sim.Config, chooser target.Chooser) []string {
 	var history strings.Builder
 	config.History = &history
-	must(sim.Run(t.Context(), config, chooser))
+	must.Get(sim.Run(t.Context(), config, chooser))
 	// A spec such as :one comes back as the nodes that it hit, so only completions must agree.
 	lines, invoked := strings.Split(serials.ReplaceAllString(history.String(), ""), "\n"), false
 	for i, line := range lines {
@@ -54,18 +48,18 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			config.Duration = 2 * time.Minute
 			test := config.Setup()
-			run := must(must(nemesis.NewCampaign(config.Strategy)).Start("r", test))
+			run := must.Get(must.Get(nemesis.NewCampaign(config.Strategy)).Start("r", test))
 			want := historyOf(t, config, run)
 			if err := run.Finish(nemesis.Verdict{Valid: edn.Bool(true)}); err != nil {
 				t.Fatal(err)
 			}
-			s := must(Parse([]byte(must(Of(test, run.Drain().Steps, config.Duration)).String())))
+			s := must.Get(Parse([]byte(must.Get(Of(test, run.Drain().Steps, config.Duration)).String())))
 			strikes := slices.ContainsFunc(s.Ops, func(op Op) bool { return op.On != nil })
 			if s.Faults(test) < 10 || strikes != (config.Strategy == nemesis.Adaptive) {
 				t.Fatalf("the schedule tests too little:\n%s", s)
 			}
 			config.Strategy = nemesis.Adaptive
-			player := must(NewPlayer(s, test))
+			player := must.Get(NewPlayer(s, test))
 			got := historyOf(t, config, Watched{Player: player})
 			for i := range min(len(got), len(want)) {
 				if got[i] != want[i] {
@@ -114,7 +108,7 @@ func narrowTest() nemesis.Setup {
 }
 
 func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
-	cases := must(edn.Parse(must(os.ReadFile("testdata/refused.edn")))).Items
+	cases := must.Get(edn.Parse(must.Get(os.ReadFile("testdata/refused.edn")))).Items
 	for text, want := range map[string]string{
 		`{:ops [{:at 1 :f :kill :value :one :on {:kind "k" :node "z"}}]}`: "not one of the nodes",
 		`{:ops [{:at 010 :f :start}]}`:                                    "must be seconds",
@@ -135,9 +129,9 @@ func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
 }
 
 func TestAnOpIsSpeltAsItsTestSpellsIt(t *testing.T) {
-	s := must(Parse([]byte(`{:ops ({:at 1 :f "kill" :value [a]} {:at 2 :f "start"} {:at 3 :f :kill :value "one"})}`)))
+	s := must.Get(Parse([]byte(`{:ops ({:at 1 :f "kill" :value [a]} {:at 2 :f "start"} {:at 3 :f :kill :value "one"})}`)))
 	want := `[{:at 1 :f :kill :value ["a"]} {:at 2 :f :start :value :all} {:at 3 :f :kill :value :one} {:at 13 :f :start :value :all}]`
-	if got := fmt.Sprint(must(s.Checked(narrowTest())).Ops); got != want {
+	if got := fmt.Sprint(must.Get(s.Checked(narrowTest())).Ops); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -145,11 +139,11 @@ func TestAnOpIsSpeltAsItsTestSpellsIt(t *testing.T) {
 // played polls a player as the adapter does, and returns the ops that it gave.
 func played(p *Player, offers []nemesis.Offer, at func(now time.Duration)) (ops []string) {
 	for now := time.Duration(0); now < 2*time.Minute; now += time.Second {
-		op := must(p.Next(nemesis.Request{Time: now, Offers: offers})).Op
+		op := must.Get(p.Next(nemesis.Request{Time: now, Offers: offers})).Op
 		if op != nil {
 			ops = append(ops, seconds(now)+" "+op.F.Name())
 			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
-			must(0, p.AddOps(0, []edn.Op{event, event}))
+			must.Get(0, p.AddOps(0, []edn.Op{event, event}))
 		}
 		at(now)
 	}
@@ -172,9 +166,9 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 		{`{:at 1 :f :gone :offered? true} {:at 2 :f :start}`, 0, "7 start", 1, 1},
 		{`{:at 1 :f :rejoin :offered? true :heals? true} {:at 2 :f :start}`, 0, "2 start", 0, 0},
 	} {
-		p := must(NewPlayer(must(Parse([]byte("{:until 50 :ops ["+c.ops+"]}"))), narrowTest()))
+		p := must.Get(NewPlayer(must.Get(Parse([]byte("{:until 50 :ops ["+c.ops+"]}"))), narrowTest()))
 		got := played(p, offers, func(now time.Duration) {
-			if now == c.fire && now > 0 && must(p.Fire(nemesis.Firing{Trigger: p.Triggers()[0].ID, Node: "a", Time: now})).Decision == 0 {
+			if now == c.fire && now > 0 && must.Get(p.Fire(nemesis.Firing{Trigger: p.Triggers()[0].ID, Node: "a", Time: now})).Decision == 0 {
 				t.Errorf("%s: the event brought no strike", c.ops)
 			}
 		})
@@ -185,20 +179,20 @@ func TestThePlayerWaitsAndEndsHealed(t *testing.T) {
 }
 
 func TestThePlayerAsksForItsOwnValues(t *testing.T) {
-	p := must(NewPlayer(must(Parse([]byte(`{:ops [{:at 0 :f :drain :value "b" :offered? true}
+	p := must.Get(NewPlayer(must.Get(Parse([]byte(`{:ops [{:at 0 :f :drain :value "b" :offered? true}
 		{:at 0 :f :drain :value "a" :offered? true} {:at 0 :f :drain :value "b" :offered? true}]}`))), narrowTest()))
 	// Like the adapter, this test offers one op, and hears of a preference only with a reply.
 	offer := nemesis.Offer{F: edn.Keyword("drain"), Value: edn.String("c")}
 	var got []string
 	for now := time.Duration(0); now < time.Second; now += poll {
-		decision := must(p.Next(nemesis.Request{Time: now, Offers: []nemesis.Offer{offer}}))
+		decision := must.Get(p.Next(nemesis.Request{Time: now, Offers: []nemesis.Offer{offer}}))
 		if decision.Prefer != nil {
 			offer = *decision.Prefer
 		}
 		if op := decision.Op; op != nil {
 			got = append(got, op.Value.Text+offer.Value.Text)
 			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
-			must(0, p.AddOps(0, []edn.Op{event, event}))
+			must.Get(0, p.AddOps(0, []edn.Op{event, event}))
 		}
 	}
 	if want := []string{"bb", "aa", "bb"}; !slices.Equal(got, want) || len(p.Departures()) > 0 {
@@ -214,9 +208,9 @@ func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 		`:f :kill :value ["b"]`:           {Decision: 1, Hold: minHold},
 		`:f :start-partition :value :one`: {Decision: 1, Hold: minHold},
 	} {
-		p := must(NewPlayer(must(Parse([]byte(`{:ops [{:at 0 :on {:kind "k" :freeze? true} `+op+`}]}`))), test))
-		armed := must(p.Next(nemesis.Request{})).Triggers[0]
-		if got := must(p.Fire(nemesis.Firing{Trigger: armed.ID, Node: "a", Frozen: true})); got != want {
+		p := must.Get(NewPlayer(must.Get(Parse([]byte(`{:ops [{:at 0 :on {:kind "k" :freeze? true} `+op+`}]}`))), test))
+		armed := must.Get(p.Next(nemesis.Request{})).Triggers[0]
+		if got := must.Get(p.Fire(nemesis.Firing{Trigger: armed.ID, Node: "a", Frozen: true})); got != want {
 			t.Errorf("%s: got %+v, want %+v", op, got, want)
 		}
 	}
@@ -225,7 +219,7 @@ func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 func TestEtcdsStaleReadIsOneAllowedFault(t *testing.T) {
 	test := narrowTest()
 	test.Nodes = []string{"n1", "n2", "n3"}
-	if s, err := must(Load("../../jepsen-tests/etcd/stale-read.edn")).Checked(test); err != nil || s.Faults(test) != 1 {
+	if s, err := must.Get(Load("../../jepsen-tests/etcd/stale-read.edn")).Checked(test); err != nil || s.Faults(test) != 1 {
 		t.Errorf("%v:\n%s", err, s)
 	}
 }

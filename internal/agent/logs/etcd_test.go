@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 	"qnemesis/timeline"
 )
@@ -30,7 +31,7 @@ func loadRun(t *testing.T, name string, kinds *timeline.Kinds, templates map[str
 	miner, began := NewMiner([]string{"n1", "n2", "n3"}), time.Duration(0)
 	for node := range int32(3) {
 		text, err := os.ReadFile(filepath.Join(dir, fmt.Sprint("n", node+1), "etcd.log"))
-		must(t, err)
+		must.Do(err)
 		serving := false
 		for line := range strings.Lines(string(text)) {
 			template := miner.Template(line)
@@ -50,9 +51,9 @@ func loadRun(t *testing.T, name string, kinds *timeline.Kinds, templates map[str
 		run.events[i].Time -= began
 	}
 	history, err := os.ReadFile(filepath.Join(dir, "history.edn"))
-	must(t, err)
+	must.Do(err)
 	ops, err := edn.ParseOps(history, edn.EDN)
-	must(t, err)
+	must.Do(err)
 	for _, op := range ops {
 		// Without the clients, most fault-free windows would be alike only by being empty.
 		if op.Process >= 0 {

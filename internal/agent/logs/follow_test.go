@@ -10,21 +10,15 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func add(t *testing.T, path, text string) {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	must(t, err)
+	must.Do(err)
 	_, err = file.WriteString(text)
-	must(t, errors.Join(err, file.Close()))
+	must.Do(errors.Join(err, file.Close()))
 }
 
 func follow(glob string) (*Follower, *observetest.Sink) {
@@ -35,7 +29,7 @@ func follow(glob string) (*Follower, *observetest.Sink) {
 func TestEachLineIsReportedOnce(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "db")
 	path := filepath.Join(dir, "log")
-	must(t, os.Mkdir(dir, 0o755))
+	must.Do(os.Mkdir(dir, 0o755))
 	add(t, path, "from an earlier run\n")
 	follower, sink := follow(path + "*")
 	seen := 0
@@ -52,21 +46,21 @@ func TestEachLineIsReportedOnce(t *testing.T) {
 	add(t, path, "halves\r\n")
 	expect("log:two halves")
 
-	must(t, os.Rename(path, path+".1"))
+	must.Do(os.Rename(path, path+".1"))
 	add(t, path+".1", "late\n")
 	add(t, path, "rotated\n")
 	expect("log:late", "log:rotated")
 
-	must(t, os.Truncate(path, 0))
+	must.Do(os.Truncate(path, 0))
 	add(t, path, "truncated and grown past where it was\n")
 	expect("log:truncated and grown past where it was")
 
-	must(t, os.RemoveAll(dir))
+	must.Do(os.RemoveAll(dir))
 	expect()
 	if missing := follower.Missing(); len(missing) != 1 {
 		t.Errorf("missing: %q", missing)
 	}
-	must(t, os.Mkdir(dir, 0o755))
+	must.Do(os.Mkdir(dir, 0o755))
 	add(t, path, "huge "+strings.Repeat("9", 1<<20)+"\nreinstalled\n")
 	expect("log:huge", "log:reinstalled")
 

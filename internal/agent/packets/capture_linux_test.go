@@ -18,26 +18,20 @@ import (
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/lab"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // inside calls open in a host's network namespace, where the sockets that it opens stay.
 func inside[T any](host *lab.Host, open func() (T, error)) T {
-	anchor := must(host.Start(exec.Command("sleep", "600")))
-	namespace := must(os.Open(fmt.Sprintf("/proc/%d/ns/net", anchor.Pid())))
+	anchor := must.Get(host.Start(exec.Command("sleep", "600")))
+	namespace := must.Get(os.Open(fmt.Sprintf("/proc/%d/ns/net", anchor.Pid())))
 	defer namespace.Close()
 	opened := make(chan T)
 	go func() {
 		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
-		must(0, unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
-		opened <- must(open())
+		must.Get(0, unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
+		opened <- must.Get(open())
 	}()
 	return <-opened
 }
@@ -46,7 +40,7 @@ func TestCaptureBetweenHosts(t *testing.T) {
 	testneed.Root(t)
 	for _, firewall := range []string{"iptables", "ip6tables"} {
 		t.Run(firewall, func(t *testing.T) {
-			hosts := must(lab.Start(t.Context(), lab.Config{Nodes: 2}))
+			hosts := must.Get(lab.Start(t.Context(), lab.Config{Nodes: 2}))
 			t.Cleanup(func() { hosts.Close() })
 			addresses := []netip.Addr{hosts.Hosts[0].Addr, hosts.Hosts[1].Addr}
 			if firewall == "ip6tables" {
@@ -88,25 +82,25 @@ func captureBetween(t *testing.T, n1, n2 *lab.Host, addresses []netip.Addr, fire
 	client := inside(n1, func() (net.Conn, error) { return net.Dial("tcp", service) })
 	datagrams := inside(n1, func() (net.Conn, error) { return net.Dial("udp", service) })
 	defer datagrams.Close()
-	server := must(listener.Accept())
+	server := must.Get(listener.Accept())
 	defer server.Close()
 
-	must(datagrams.Write([]byte("ping")))
-	must(datagrams.Write(make([]byte, 5000))) // in fragments
-	go client.Write(make([]byte, 1<<20))      //nolint:errcheck // the read would fail
-	must(io.CopyN(io.Discard, server, 1<<20))
-	must(server.Write([]byte("ok")))
-	must(io.CopyN(io.Discard, client, 2))
+	must.Get(datagrams.Write([]byte("ping")))
+	must.Get(datagrams.Write(make([]byte, 5000))) // in fragments
+	go client.Write(make([]byte, 1<<20))          //nolint:errcheck // the read would fail
+	must.Get(io.CopyN(io.Discard, server, 1<<20))
+	must.Get(server.Write([]byte("ok")))
+	must.Get(io.CopyN(io.Discard, client, 2))
 
-	must(n2.Run(exec.Command(firewall, "-A", "INPUT", "-s", addresses[0].String(), "-j", "DROP")))
-	must(datagrams.Write(make([]byte, 100)))
-	must(client.Write(make([]byte, 100)))
+	must.Get(n2.Run(exec.Command(firewall, "-A", "INPUT", "-s", addresses[0].String(), "-j", "DROP")))
+	must.Get(datagrams.Write(make([]byte, 100)))
+	must.Get(client.Write(make([]byte, 100)))
 	time.Sleep(500 * time.Millisecond) // for retransmissions
 	healed := observe.Now()
-	must(n2.Run(exec.Command(firewall, "-F")))
-	must(io.CopyN(io.Discard, server, 100))
+	must.Get(n2.Run(exec.Command(firewall, "-F")))
+	must.Get(io.CopyN(io.Discard, server, 100))
 	client.Close()
-	must(io.Copy(io.Discard, server))
+	must.Get(io.Copy(io.Discard, server))
 	for _, stop := range stops {
 		stop()
 	}

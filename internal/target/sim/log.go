@@ -6,6 +6,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"qnemesis/internal/must"
 )
 
 // raftLog is the log in a process's memory, as raft's Storage. Unlike
@@ -31,7 +33,7 @@ func (l *raftLog) resetTo(s *pb.Snapshot) {
 
 func (l *raftLog) compact(through uint64) {
 	if through > l.baseIndex {
-		l.baseIndex, l.baseTerm, l.entries = through, must(l.Term(through)), l.entries.after(through)
+		l.baseIndex, l.baseTerm, l.entries = through, must.Get(l.Term(through)), l.entries.after(through)
 	}
 }
 

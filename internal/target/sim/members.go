@@ -7,6 +7,8 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"qnemesis/internal/must"
 )
 
 // minMembers is the size below which the store refuses to shrink.
@@ -23,21 +25,13 @@ func firstMembers() members { return members{voters: []uint64{1, 2, 3, 4, 5}} }
 
 func (m members) has(id uint64) bool { return slices.Contains(m.voters, id) }
 
-// must stops the process at an error that only corruption could cause.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // memberChange is the proposal to add or remove a node.
 func memberChange(add bool, id uint64) *pb.Message {
 	change := &pb.ConfChange{Type: pb.ConfChangeRemoveNode.Enum(), NodeId: &id}
 	if add {
 		change.Type = pb.ConfChangeAddNode.Enum()
 	}
-	entry := &pb.Entry{Type: pb.EntryConfChange.Enum(), Data: must(proto.Marshal(change))}
+	entry := &pb.Entry{Type: pb.EntryConfChange.Enum(), Data: must.Get(proto.Marshal(change))}
 	return &pb.Message{Type: pb.MsgProp.Enum(), Entries: []*pb.Entry{entry}}
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"qnemesis/internal/must"
 )
 
 const (
@@ -28,7 +30,7 @@ type snapshotData struct {
 
 func encodeSnapshot(t *table, term uint64, m members) *pb.Snapshot {
 	return pb.EnsureSnapshot(&pb.Snapshot{
-		Data:     must(binary.Append(nil, binary.LittleEndian, snapshotData{*t, m.index})),
+		Data:     must.Get(binary.Append(nil, binary.LittleEndian, snapshotData{*t, m.index})),
 		Metadata: &pb.SnapshotMetadata{Index: new(t.Index), Term: &term, ConfState: &pb.ConfState{Voters: m.voters}},
 	})
 }
@@ -36,7 +38,7 @@ func encodeSnapshot(t *table, term uint64, m members) *pb.Snapshot {
 // load replaces the state machine with a snapshot's.
 func (s *store) load(snapshot *pb.Snapshot) {
 	var data snapshotData
-	must(binary.Decode(snapshot.Data, binary.LittleEndian, &data))
+	must.Get(binary.Decode(snapshot.Data, binary.LittleEndian, &data))
 	s.table, s.applied = data.Table, data.Table.Index
 	s.members = members{voters: snapshot.GetMetadata().GetConfState().GetVoters(), index: data.MembersIndex}
 }
@@ -66,7 +68,7 @@ func (p *process) planSnapshot() {
 }
 
 func (p *process) saveOwnSnapshot() {
-	p.node.disk.snapshot = encodeSnapshot(&p.table, must(p.log.Term(p.applied)), p.members)
+	p.node.disk.snapshot = encodeSnapshot(&p.table, must.Get(p.log.Term(p.applied)), p.members)
 	p.log.snapshotName = p.applied
 }
 

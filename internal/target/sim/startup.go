@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"qnemesis/internal/must"
 )
 
 var (
@@ -50,7 +52,7 @@ func (d *disk) repair() {
 }
 
 func (p *process) listen() {
-	p.raft = must(raft.NewRawNode(&raft.Config{
+	p.raft = must.Get(raft.NewRawNode(&raft.Config{
 		ID:                p.node.id(),
 		Storage:           &p.log,
 		Applied:           p.applied,
