@@ -152,6 +152,9 @@ func (s *search) dropFaults() {
 func (s *search) trySuffixes() {
 	all := split(s.best, s.Test)
 	units := all.before(s.outcome.Reached)
+	if !s.Exact {
+		units = units.healedOnce(s.outcome.Reached)
+	}
 	for n, tried := 1, 0; n < 2*len(units); n *= 2 {
 		suffix := units.last(n)
 		if len(suffix) == tried || len(suffix) == len(all) {

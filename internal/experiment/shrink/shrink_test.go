@@ -83,6 +83,24 @@ func TestAFaultThatLandedWellByLuckBecomesAStrike(t *testing.T) {
 	}
 }
 
+func TestHealingThatWentOnAfterTheFindingIsNotReplayed(t *testing.T) {
+	offered := func(f string, at time.Duration) schedule.Op {
+		return schedule.Op{At: at * time.Second, F: edn.Keyword(f), Offered: true, Heals: f == "grow"}
+	}
+	var first []schedule.Op
+	plan := Plan{Budget: time.Hour, Found: Outcome{Failed: true, Time: 3 * time.Second, Reached: 3}}
+	plan.Schedule.Ops = []schedule.Op{offered("shrink", 1), offered("grow", 2), offered("shrink", 3), offered("grow", 4), offered("grow", 90)}
+	plan.Replay = func(_ context.Context, s schedule.Schedule) (Outcome, error) {
+		if first == nil {
+			first = s.Ops
+		}
+		return Outcome{}, nil
+	}
+	if _, err := Shrink(t.Context(), plan); err != nil || len(first) != 2 || !first[1].Heals {
+		t.Errorf("%v: the first candidate is %v, want the last fault and one healing", err, first)
+	}
+}
+
 func TestOneLuckyFailureIsNotKept(t *testing.T) {
 	trials := 0
 	r, err := Shrink(t.Context(), numbered(4, nil, func() bool { trials++; return trials == 1 }))

@@ -49,6 +49,16 @@ func (all units) before(n int) units {
 	return slices.DeleteFunc(slices.Clone(all), func(u unit) bool { return u.positions[0] >= n })
 }
 
+// healedOnce drops what a fault owns beyond the first n ops, but for its first healing. Healing
+// that kept failing would otherwise make a short candidate as long as the run that it came from.
+func (all units) healedOnce(n int) units {
+	trimmed := slices.Clone(all)
+	for i, u := range all {
+		trimmed[i].positions = slices.DeleteFunc(slices.Clone(u.positions), func(p int) bool { return p >= n && p != u.healed })
+	}
+	return trimmed
+}
+
 // last returns the last n faults, and those still in force when the first of them came.
 func (all units) last(n int) units {
 	start := all[max(0, len(all)-n)].positions[0]
