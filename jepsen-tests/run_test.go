@@ -17,9 +17,14 @@ import (
 // run returns the script's exit status, its output, and the folder that it ran in.
 func run(t *testing.T, args ...string) (status int, output, dir string) {
 	t.Helper()
+	return runWith(t, nil, args...)
+}
+
+func runWith(t *testing.T, env []string, args ...string) (status int, output, dir string) {
+	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testneed.Repo("jepsen-tests", "run"), args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = withoutOurSettings()
+	cmd.Env = append(withoutOurSettings(), env...)
 	text, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)
@@ -59,6 +64,22 @@ func TestEtcdIsValidUnderChosenFaults(t *testing.T) {
 	}
 	if failed := regexp.MustCompile(`.*:process :nemesis.*:error.*`).Find(history); failed != nil {
 		t.Errorf("a nemesis op failed: %s", failed)
+	}
+}
+
+func TestABurstMakesEtcdsWatchGoBack(t *testing.T) {
+	needPackages(t, "etcd")
+	env := []string{"QNEMESIS_SCHEDULE=" + testneed.Repo("jepsen-tests", "etcd", "watch-goes-back.edn")}
+	status, output, dir := runWith(t, env, strings.Fields("etcd -w watch --faults pause,burst --frequent-snapshots --time-limit 25")...)
+	log, err := os.ReadFile(filepath.Join(dir, "store", "latest", "n2", "etcd.log"))
+	if err != nil || !bytes.Contains(log, []byte("applying snapshot")) {
+		t.Fatalf("the paused node got no snapshot (%v):\n%s", err, output)
+	}
+	if !bytes.Contains(log, []byte(`"etcd-version":"3.4.23"`)) {
+		t.Skip("the bug is known only in etcd 3.4.23")
+	}
+	if status != 1 || !strings.Contains(output, "{:in-order {:revision") {
+		t.Errorf("got status %d, and no revision out of order:\n%s", status, output)
 	}
 }
 

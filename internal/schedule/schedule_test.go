@@ -216,10 +216,11 @@ func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 	}
 }
 
-func TestEtcdsStaleReadIsOneAllowedFault(t *testing.T) {
-	test := narrowTest()
-	test.Nodes = []string{"n1", "n2", "n3"}
-	if s, err := must.Get(Load("../../jepsen-tests/etcd/stale-read.edn")).Checked(test); err != nil || s.Faults(test) != 1 {
-		t.Errorf("%v:\n%s", err, s)
+func TestTheSuitesSchedulesAreAllowed(t *testing.T) {
+	test := nemesis.Setup{Nodes: []string{"n1", "n2", "n3"}, Faults: target.Faults()}
+	for file, faults := range map[string]int{"etcd/stale-read": 1, "etcd/watch-goes-back": 2, "dqlite/rollback-crash": 2} {
+		if s, err := must.Get(Load("../../jepsen-tests/" + file + ".edn")).Checked(test); err != nil || s.Faults(test) != faults {
+			t.Errorf("%s: %v:\n%s", file, err, s)
+		}
 	}
 }
