@@ -43,7 +43,9 @@ func TestABodyThatStallsIsRefusedAfterAMinute(t *testing.T) {
 		began := time.Now()
 		must.Do(ours.SetDeadline(began.Add(2 * time.Minute)))
 		must.Get(io.WriteString(ours, "POST /v1/runs HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer t\r\nContent-Length: 9\r\n\r\n{:na"))
-		reply := must.Get(http.ReadResponse(bufio.NewReader(ours), nil))
+		reply, err := http.ReadResponse(bufio.NewReader(ours), nil)
+		must.Do(err)
+		defer reply.Body.Close()
 		defer reply.Body.Close()
 		if waited := time.Since(began); reply.StatusCode != http.StatusRequestTimeout || waited != time.Minute {
 			t.Errorf("%s after %v", reply.Status, waited)
