@@ -46,7 +46,6 @@ func TestABodyThatStallsIsRefusedAfterAMinute(t *testing.T) {
 		reply, err := http.ReadResponse(bufio.NewReader(ours), nil)
 		must.Do(err)
 		defer reply.Body.Close()
-		defer reply.Body.Close()
 		if waited := time.Since(began); reply.StatusCode != http.StatusRequestTimeout || waited != time.Minute {
 			t.Errorf("%s after %v", reply.Status, waited)
 		}
