@@ -89,7 +89,11 @@ func TestEventsHaveTheRunsTime(t *testing.T) {
 func TestWrongRunNodeOrTokenIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "127.0.0.1", "n1")
-	for want, args := range map[string][]string{"404": {"--run", "nope"}, "n9": {"--node", "n9"}, "401": {"--token-file", os.DevNull}} {
+	wrongToken := filepath.Join(t.TempDir(), "token")
+	must.Do(os.WriteFile(wrongToken, []byte("wrong\n"), 0o600))
+	for want, args := range map[string][]string{
+		"404": {"--run", "nope"}, "n9": {"--node", "n9"}, "401": {"--token-file", wrongToken}, "must hold a token": {"--token-file", os.DevNull},
+	} {
 		args = append(args, "--process", "db", "--detach", "--pid-file", filepath.Join(t.TempDir(), "pid"))
 		if output, err := s.command(qnemesis(), "n1", args...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
 			t.Errorf("%q gave %v: %s", args, err, output)
