@@ -33,7 +33,10 @@ func TestOnlyWhatTheTestAllows(t *testing.T) {
 				"fill": {"", "fsck"}, "stall": {"", "fsck"}, "free": {"fill", "stall"}, "fsck": {"free"},
 			}
 			last, seen := map[bool]string{}, map[string]bool{}
-			const opsOfThreeEpisodes = 300
+			opsOfThreeEpisodes := 300
+			if strategy == nemesis.Adaptive {
+				opsOfThreeEpisodes = 700
+			}
 			f.play(opsOfThreeEpisodes, func(name string, reply edn.Value) bool {
 				stock := name == "kill" || name == "start"
 				if !slices.Contains(follows[name], last[stock]) {
