@@ -59,16 +59,17 @@ func Open(peers map[netip.Addr]string, sink observe.Sink) (*Capture, error) {
 	return c, nil
 }
 
-// Run captures until ctx ends.
+// Run captures until ctx ends, and reports every packet from before then.
 func (c *Capture) Run(ctx context.Context) {
 	defer c.close()
 	ticker := time.NewTicker(drainInterval)
 	defer ticker.Stop()
 	batch := newBatch()
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
+			last = true
 		}
 		for _, t := range c.taps {
 			if err := t.drain(batch, c.tracker); err != nil {

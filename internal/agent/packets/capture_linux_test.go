@@ -76,19 +76,18 @@ func captureBetween(t *testing.T, n1, n2 *lab.Host, addresses []netip.Addr, fire
 		stops = append(stops, observetest.Run(t, capture.Run))
 	}
 	service := netip.AddrPortFrom(addresses[1], 7000).String()
-	listener := inside(n2, func() (net.Listener, error) { return net.Listen("tcp", service) })
-	defer listener.Close()
 	defer inside(n2, func() (net.PacketConn, error) { return net.ListenPacket("udp", service) }).Close()
-	client := inside(n1, func() (net.Conn, error) { return net.Dial("tcp", service) })
 	datagrams := inside(n1, func() (net.Conn, error) { return net.Dial("udp", service) })
 	defer datagrams.Close()
-	server := must.Get(listener.Accept())
-	defer server.Close()
-
 	must.Get(datagrams.Write([]byte("ping")))
 	must.Get(datagrams.Write(make([]byte, 5000))) // in fragments
-	go client.Write(make([]byte, 1<<20))          //nolint:errcheck // the read would fail
-	must.Get(io.CopyN(io.Discard, server, 1<<20))
+
+	// The kernel cuts a long write into messages of any size, so it has a port of its own.
+	bulkClient, bulkServer := connect(t, n1, n2, netip.AddrPortFrom(addresses[1], 7001).String())
+	go bulkClient.Write(make([]byte, 1<<20)) //nolint:errcheck // the read would fail
+	must.Get(io.CopyN(io.Discard, bulkServer, 1<<20))
+
+	client, server := connect(t, n1, n2, service)
 	must.Get(server.Write([]byte("ok")))
 	must.Get(io.CopyN(io.Discard, client, 2))
 
@@ -107,11 +106,23 @@ func captureBetween(t *testing.T, n1, n2 *lab.Host, addresses []netip.Addr, fire
 	checkCapture(t, sink.Report(), healed)
 }
 
+func connect(t *testing.T, from, to *lab.Host, service string) (client, server net.Conn) {
+	listener := inside(to, func() (net.Listener, error) { return net.Listen("tcp", service) })
+	defer listener.Close()
+	client = inside(from, func() (net.Conn, error) { return net.Dial("tcp", service) })
+	server = must.Get(listener.Accept())
+	t.Cleanup(func() {
+		client.Close()
+		server.Close()
+	})
+	return client, server
+}
+
 func checkCapture(t *testing.T, got observetest.Report, healed time.Duration) {
 	if receives, unmatched, repeats := tally(got.Events); unmatched+repeats > 0 || got.Dropped > 0 || got.Problems != nil {
-		t.Errorf("%d receives, %d unmatched, %d repeated, %d dropped, problems %q", receives, unmatched, repeats, got.Dropped, got.Problems)
+		t.Errorf("%d receives, %d unmatched, %d repeated, %d dropped, problems %q, in %v", receives, unmatched, repeats, got.Dropped, got.Problems, got.Events)
 	}
-	for kind := range strings.SplitSeq("recv tcp/7000 open,recv tcp/7000 8KB+,recv tcp/7000 reply <64B,recv tcp/7000 <512B,"+
+	for kind := range strings.SplitSeq("recv tcp/7000 open,recv tcp/7001 8KB+,recv tcp/7000 reply <64B,recv tcp/7000 <512B,"+
 		"recv tcp/7000 close,recv udp/7000 <64B,recv udp/7000 <8KB,send udp/7000 <512B", ",") {
 		if !slices.Contains(got.Kinds(), "net:"+kind) {
 			t.Errorf("no net:%s in %q", kind, got.Kinds())
@@ -119,7 +130,7 @@ func checkCapture(t *testing.T, got observetest.Report, healed time.Duration) {
 	}
 	for _, event := range got.Events {
 		if event.Kind == "net:recv udp/7000 <512B" || event.Kind == "net:recv tcp/7000 <512B" && event.At < healed {
-			t.Errorf("%s crossed the partition", event.Kind)
+			t.Errorf("%s crossed the partition %v before it healed", event.Kind, healed-event.At)
 		}
 	}
 }

@@ -23,6 +23,8 @@ type stream struct {
 	taken  [sizeShapes]uint8
 	// unsure is set when a receiver has missed some of the period, and so can't tell what the sender took.
 	unsure bool
+	// torn is set when it has missed some of the message under way, which may end in a later period.
+	torn bool
 
 	reported []uint64 // the latest ids, so that a retransmission or an identical datagram is not a new message
 }
@@ -33,10 +35,10 @@ func after(a, b uint32) bool { return int32(a-b) > 0 }
 func (s *stream) data(p *packet, sent bool) (shape, bool) {
 	end := p.seq + p.size
 	if period := p.stamp >> periodBits; period != s.period && (!s.known || after(end, s.next)) {
-		s.period, s.taken, s.unsure = period, [sizeShapes]uint8{}, false
+		s.period, s.taken, s.unsure = period, [sizeShapes]uint8{}, s.torn
 	}
 	if !s.known || after(p.seq, s.next) {
-		s.known, s.next, s.lastEnd, s.unsure = true, p.seq, p.seq, !sent
+		s.known, s.next, s.lastEnd, s.unsure, s.torn = true, p.seq, p.seq, !sent, !sent
 	}
 	ends := p.flags&flagPSH != 0
 	if !after(end, s.next) {
@@ -48,7 +50,7 @@ func (s *stream) data(p *packet, sent bool) (shape, bool) {
 		return 0, false
 	}
 	size := shapeOf(end - s.lastEnd)
-	s.lastEnd = end
+	s.lastEnd, s.torn = end, false
 	if !p.hasStamp {
 		return size, true
 	}

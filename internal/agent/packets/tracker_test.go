@@ -96,6 +96,30 @@ func TestReceivesMatchDespiteLossAndCoalescing(t *testing.T) {
 	})
 }
 
+// The receiver takes what is left of such a message for a smaller one, and must not count on from there.
+func TestAMessageThatLostItsStartMatches(t *testing.T) {
+	l := newLink()
+	seq := uint32(1)
+	send := func(size, stamp uint32, flags uint8, arrives bool) {
+		p := segment(seq, size, stamp, flags)
+		seq += size
+		if l.sender.add(0, p, true); arrives {
+			l.receiver.add(0, p, false)
+		}
+	}
+	send(10, 0, flagPSH, true)
+	send(9000, 0, 0, false)
+	send(100, 0, 0, true)
+	send(100, 1<<periodBits, flagPSH, true)
+	for range messagesPerPeriod {
+		send(9000, 1<<periodBits, flagPSH, true)
+	}
+	send(9000, 2<<periodBits, flagPSH, true)
+	if receives, unmatched, _ := tally(l.sink.Report().Events); receives == 0 || unmatched > 0 {
+		t.Errorf("%d receives, %d unmatched", receives, unmatched)
+	}
+}
+
 func TestFloodsAreThinnedAlike(t *testing.T) {
 	const perSecond = 50_000
 	for name, nth := range map[string]func(i uint32) *packet{
