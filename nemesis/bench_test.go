@@ -25,7 +25,7 @@ func BenchmarkDecision(b *testing.B) {
 		}
 	}
 	for _, states := range []int{10_000, 100_000} {
-		for x.events = eventsAfter(12); x.campaign.s.States.Len() < states; x.ops, x.steps = nil, nil {
+		for x.events = eventsAfter(12); x.campaign.states.Len() < states; x.ops, x.steps = nil, nil {
 			x.turn()
 		}
 		x.events = eventsAfter(500)

@@ -2,12 +2,10 @@ package nemesis
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 
-	"qnemesis/internal/gobbed"
 	"qnemesis/timeline"
 )
 
@@ -18,8 +16,10 @@ const maxOpenRuns = 1024
 // of them that are still open. It and its runs need one owner: they are not
 // safe for concurrent use.
 type Campaign struct {
-	s    campaignState
-	runs map[string]*Run
+	s campaignState
+	// states are those of the windows, and paperStates those of the published algorithm's steps.
+	states, paperStates *timeline.Index
+	runs                map[string]*Run
 }
 
 type campaignState struct {
@@ -32,8 +32,7 @@ type campaignState struct {
 	NodeKinds timeline.KindSet
 	// MessageKinds are those of them that send or receive.
 	MessageKinds timeline.KindSet
-	States       *timeline.Index
-	// Calm holds fault-free windows until there are enough to calibrate States.
+	// Calm holds fault-free windows until there are enough to calibrate the states.
 	Calm       []timeline.Signature
 	Calibrated bool
 	Pace       pace
@@ -52,13 +51,12 @@ func NewCampaign(strategy Strategy) (*Campaign, error) {
 	if !slices.Contains(Strategies(), strategy) {
 		return nil, fmt.Errorf("unknown strategy %q; the strategies are %v", strategy, Strategies())
 	}
-	return &Campaign{runs: map[string]*Run{}, s: campaignState{
-		Strategy:    strategy,
-		Tried:       strikeBook{},
-		LateSources: map[string]bool{},
-		States:      timeline.NewIndex(timeline.DefaultEpsilon),
-		Paper:       paper{States: timeline.NewIndex(timeline.DefaultEpsilon)},
-	}}, nil
+	return &Campaign{
+		s:           campaignState{Strategy: strategy, Tried: strikeBook{}, LateSources: map[string]bool{}},
+		states:      timeline.NewIndex(timeline.DefaultEpsilon),
+		paperStates: timeline.NewIndex(timeline.DefaultEpsilon),
+		runs:        map[string]*Run{},
+	}, nil
 }
 
 // Start opens a run. Its chance depends on the setup's seed and on how many runs came before it.
@@ -99,41 +97,6 @@ func (c *Campaign) open(state runState) *Run {
 
 // Run returns an open run, or nil.
 func (c *Campaign) Run(id string) *Run { return c.runs[id] }
-
-// checkpointFormat changes whenever an older checkpoint would be misread.
-const checkpointFormat = 1
-
-type checkpoint struct {
-	Format   int
-	Campaign *campaignState
-	Runs     []*runState
-}
-
-// MarshalBinary saves what has been learned, and the open runs.
-func (c *Campaign) MarshalBinary() ([]byte, error) {
-	saved := checkpoint{Format: checkpointFormat, Campaign: &c.s}
-	for _, run := range c.runs {
-		saved.Runs = append(saved.Runs, &run.s)
-	}
-	slices.SortFunc(saved.Runs, func(a, b *runState) int { return cmp.Compare(a.ID, b.ID) })
-	return gobbed.Marshal(&saved)
-}
-
-// UnmarshalBinary restores what MarshalBinary saved. The runs carry on as they would have.
-func (c *Campaign) UnmarshalBinary(data []byte) error {
-	var saved checkpoint
-	if err := gobbed.Unmarshal(data, &saved); err != nil {
-		return fmt.Errorf("reading a campaign's checkpoint: %w", err)
-	}
-	if saved.Format != checkpointFormat || saved.Campaign == nil {
-		return errors.New("the campaign's checkpoint is from another version of qnemesis")
-	}
-	*c = Campaign{s: *saved.Campaign, runs: map[string]*Run{}}
-	for _, state := range saved.Runs {
-		c.open(*state)
-	}
-	return nil
-}
 
 // numbering gives keys the numbers that the learner knows them by.
 type numbering[K comparable] map[K]int32

@@ -71,7 +71,7 @@ func (r *Run) addClientOp(op *edn.Op, at time.Duration) {
 // healed reports whether nothing that the nemesis did is still in force. After
 // an offered fault that nothing healed, that can't be known.
 func (r *Run) healed() bool {
-	return r.s.Busy.F == "" && r.s.Condition.healed() && len(r.s.Offered) == 0
+	return r.s.Busy.F == "" && r.s.Condition.healed() && !r.s.OfferedFault
 }
 
 func (r *Run) recoveryLimit() time.Duration {

@@ -28,7 +28,7 @@ type coverage struct {
 	Nodes   int
 	// Troubles are the spans in which faults were active, as far as they matter to open windows.
 	Troubles  []span
-	States    map[int]bool
+	States    stateSet
 	NewStates int
 	Kinds     timeline.KindSet
 	Cross     []timeline.KindSet
@@ -42,7 +42,7 @@ type windowClients struct {
 type span struct{ From, To time.Duration }
 
 func newCoverage(nodes int) coverage {
-	return coverage{End: WindowLength, Nodes: nodes, States: map[int]bool{}}
+	return coverage{End: WindowLength, Nodes: nodes}
 }
 
 func windowEnd(t time.Duration) time.Duration { return t.Truncate(WindowLength) + WindowLength }
@@ -112,11 +112,11 @@ func (r *Run) closeWindow() {
 	for len(c.Clients) > 0 && c.Clients[0].End <= c.End {
 		window.Clients, c.Clients = c.Clients[0].Nodes, c.Clients[1:]
 	}
-	window.State, window.New = campaign.States.Classify(&window.Signature)
+	window.State, window.New = r.classify(r.campaign.states, &window.Signature)
 	if window.Calm && !campaign.Calibrated {
-		campaign.calibrateWith(window.Signature)
+		r.campaign.calibrateWith(window.Signature)
 	}
-	c.States[window.State] = true
+	c.States.add(window.State)
 	if window.New {
 		c.NewStates++
 	}
@@ -124,11 +124,4 @@ func (r *Run) closeWindow() {
 	c.Summary.Reset()
 	c.Closed++
 	r.s.Records.Windows = append(r.s.Records.Windows, window)
-}
-
-func (c *campaignState) calibrateWith(calm timeline.Signature) {
-	if c.Calm = append(c.Calm, calm); len(c.Calm) == calibrationWindows {
-		c.States.SetEpsilon(timeline.Calibrate(c.Calm))
-		c.Calm, c.Calibrated = nil, true
-	}
 }

@@ -128,7 +128,7 @@ func (r *Run) Document() Document {
 		Finished: s.Finished, Valid: s.Verdict.Valid, Store: cmp.Or(s.Verdict.Store, s.Setup.Store), Duration: s.Now,
 		Ops:    s.ByType.Invoke + s.ByType.OK + s.ByType.Fail + s.ByType.Info,
 		ByType: s.ByType, NemesisOps: s.NemesisOps, Faults: s.Faults, Strikes: s.Strikes, Steps: s.Steps, LateSteps: s.Feedback.Late,
-		States: len(s.Coverage.States), NewStates: s.Coverage.NewStates, Epsilon: r.campaign.s.States.Epsilon(),
+		States: s.Coverage.States.len(), NewStates: s.Coverage.NewStates, Epsilon: r.campaign.states.Epsilon(),
 		Events: s.Events, EventKinds: s.Coverage.Kinds.Len(), CrossNodePairs: s.Coverage.crossPairs(),
 		MatchedReceives: counts.Matched, UnmatchedReceives: counts.Unmatched, LateEvents: counts.Late,
 		Verdict: r.verdict(), Struck: r.struckPairs(),

@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"bytes"
 	"time"
 
 	"qnemesis/edn"
@@ -145,11 +146,11 @@ func (x *test) nextOp() Decision {
 
 func (x *test) restart() {
 	x.Helper()
-	saved, err := x.campaign.MarshalBinary()
+	var saved bytes.Buffer
+	x.must(x.campaign.Save(&saved))
+	campaign, err := LoadCampaign(&saved)
 	x.must(err)
-	x.campaign = &Campaign{}
-	x.must(x.campaign.UnmarshalBinary(saved))
-	x.run = x.campaign.Run("r")
+	x.campaign, x.run = campaign, campaign.Run("r")
 }
 
 func share(ops []Op, f string) float64 {

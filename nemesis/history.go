@@ -130,13 +130,11 @@ func (r *Run) heals(f string) bool {
 // noteOffered tracks the faults outside the catalogue. Which op heals which is
 // unknown, so any that heals is taken to end them all.
 func (r *Run) noteOffered(f string, heals bool) {
-	const maxOffered = 4
 	switch {
 	case slices.Contains(r.s.Healing, f):
-		r.s.Offered = nil
-	case !heals && r.s.Setup.faultNamed(f) < 0 && !slices.Contains(r.s.Offered, f) && len(r.s.Offered) < maxOffered:
-		r.s.Offered = append(r.s.Offered, f)
-		slices.Sort(r.s.Offered)
+		r.s.OfferedFault = false
+	case !heals && r.s.Setup.faultNamed(f) < 0:
+		r.s.OfferedFault = true
 	}
 }
 

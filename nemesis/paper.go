@@ -5,13 +5,11 @@ import (
 	"slices"
 
 	"qnemesis/learner"
-	"qnemesis/timeline"
 )
 
 // paper is what the published algorithm learns: a row for each state, and a
 // column for each kind of fault and for doing nothing.
 type paper struct {
-	States  *timeline.Index
 	Table   learner.Table
 	Columns numbering[string]
 }
@@ -29,7 +27,7 @@ func (p *paper) columns(all []choice) (groups []string, columns []int) {
 func (r *Run) paperLearn(all []choice) (situation, float64) {
 	p, step := &r.campaign.s.Paper, &r.s.Step
 	signature := r.s.StepSummary.Summary().Sign(&r.campaign.s.Kinds)
-	row, isNew := p.States.Classify(&signature)
+	row, isNew := r.classify(r.campaign.paperStates, &signature)
 	view := situation{Choices: all, Row: row}
 	if !step.Learns {
 		return view, 0

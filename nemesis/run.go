@@ -45,9 +45,10 @@ type runState struct {
 	Condition             condition
 	// Busy is the op that the nemesis is carrying out, if its F isn't empty.
 	Busy nemesisOp
-	// Healing names the offered ops that heal, and Offered the other ones since the last of those.
-	Healing, Offered []string
-	LastVictims      []int
+	// Healing names the offered ops that heal. OfferedFault says that another has come since the last of those.
+	Healing      []string
+	OfferedFault bool
+	LastVictims  []int
 	// HealingOffers is how many offers healed when last there were any, which hints at how much is left to heal.
 	HealingOffers int
 	// SlowOffers names the offered ops that took too long, the last time, for a strike to wait for.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"io"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -57,7 +58,14 @@ func (c *campaign) load() error {
 	if err != nil {
 		return badRequest(err)
 	}
-	if err := c.restore(engine); err != nil {
+	err = c.server.store.LoadCheckpoint(c.key, func(saved io.Reader) (err error) {
+		engine, err = nemesis.LoadCampaign(saved)
+		return err
+	})
+	if err == nil {
+		err = c.replayJournal(engine)
+	}
+	if err != nil {
 		return fmt.Errorf("loading campaign %s: %w; a test with another name, or another --data folder, starts afresh", c.key, err)
 	}
 	c.engine, c.checkpointed = engine, time.Now()
@@ -70,14 +78,7 @@ func (c *campaign) load() error {
 	return nil
 }
 
-func (c *campaign) restore(engine *nemesis.Campaign) error {
-	state, err := c.server.store.Checkpoint(c.key)
-	if err == nil && state != nil {
-		err = engine.UnmarshalBinary(state)
-	}
-	if err != nil {
-		return err
-	}
+func (c *campaign) replayJournal(engine *nemesis.Campaign) error {
 	c.journalled = 0
 	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
 		c.noteJournalled(raw)
@@ -116,11 +117,7 @@ func (c *campaign) checkpoint() error {
 			return err
 		}
 	}
-	state, err := c.engine.MarshalBinary()
-	if err == nil {
-		err = c.server.store.SaveCheckpoint(c.key, state)
-	}
-	if err != nil {
+	if err := c.server.store.SaveCheckpoint(c.key, c.engine.Save); err != nil {
 		return fmt.Errorf("taking a checkpoint of campaign %s: %w", c.key, err)
 	}
 	c.journalled = 0

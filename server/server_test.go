@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -126,7 +127,10 @@ func TestUnreadableCheckpointStopsOnlyItsCampaign(t *testing.T) {
 	id := must.Get(s.Start(t.Context(), setupNamed("old"))).ID
 	s.stop(t)
 	db := must.Get(store.Open(config.Data))
-	must.Do(db.SaveCheckpoint(store.CampaignOf(setupNamed("old")), []byte("from another version")))
+	must.Do(db.SaveCheckpoint(store.CampaignOf(setupNamed("old")), func(w io.Writer) error {
+		_, err := io.WriteString(w, "qnemesis campaign 999\n")
+		return err
+	}))
 	must.Do(db.Close())
 
 	s = open(t, config)

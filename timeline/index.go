@@ -1,9 +1,9 @@
 package timeline
 
 import (
+	"encoding/binary"
+	"io"
 	"slices"
-
-	"qnemesis/internal/gobbed"
 )
 
 // DefaultEpsilon is the published similarity at which two summaries are one state.
@@ -16,38 +16,36 @@ const (
 	// maxCompared states, so its time doesn't grow with the index.
 	maxVotes    = 2048
 	maxCompared = 24
+	pageStates  = 64
 )
 
 // Index numbers states. A state is the first signature of its sort, and stands
 // for all later ones that are nearest to it and at least ε alike.
 type Index struct {
-	s      indexState
+	epsilon float64
+	// pages hold the signatures, so that growing never copies them.
+	pages  []*[pageStates]Signature
 	bands  [bandCount]band
 	votes  []uint8
 	voted  []int32
 	bucket []int32
 }
 
-type indexState struct {
-	Epsilon float64
-	States  []Signature
-}
-
 // NewIndex returns an empty index with the threshold ε.
-func NewIndex(epsilon float64) *Index { return &Index{s: indexState{Epsilon: epsilon}} }
+func NewIndex(epsilon float64) *Index { return &Index{epsilon: epsilon} }
 
 // Len returns the number of states.
-func (x *Index) Len() int { return len(x.s.States) }
+func (x *Index) Len() int { return len(x.votes) }
 
 // Epsilon returns the threshold.
-func (x *Index) Epsilon() float64 { return x.s.Epsilon }
+func (x *Index) Epsilon() float64 { return x.epsilon }
 
 // SetEpsilon changes the threshold for later signatures. The states so far stay.
-func (x *Index) SetEpsilon(epsilon float64) { x.s.Epsilon = epsilon }
+func (x *Index) SetEpsilon(epsilon float64) { x.epsilon = epsilon }
 
 // Classify returns the state of a signature, adding one if none is alike enough.
 func (x *Index) Classify(signature *Signature) (state int, isNew bool) {
-	if state, similarity := x.Nearest(signature); state >= 0 && similarity >= x.s.Epsilon {
+	if state, similarity := x.Nearest(signature); state >= 0 && similarity >= x.epsilon {
 		return state, false
 	}
 	x.add(signature)
@@ -59,7 +57,7 @@ func (x *Index) Classify(signature *Signature) (state int, isNew bool) {
 func (x *Index) Nearest(signature *Signature) (state int, similarity float64) {
 	state = -1
 	for _, candidate := range x.candidates(signature) {
-		if s := signature.Similarity(&x.s.States[candidate]); s > similarity {
+		if s := signature.Similarity(x.signature(candidate)); s > similarity {
 			state, similarity = int(candidate), s
 		}
 	}
@@ -124,18 +122,26 @@ func (x *Index) vote(signature *Signature) {
 }
 
 func (x *Index) add(signature *Signature) {
-	x.s.States = append(x.s.States, *signature)
+	state := int32(x.Len())
+	if state%pageStates == 0 {
+		x.pages = append(x.pages, new([pageStates]Signature))
+	}
+	*x.signature(state) = *signature
 	x.votes = append(x.votes, 0)
 	for i := range x.bands {
 		// Small summaries all have empty bands, which says nothing about them.
 		if bandKey(signature, i) != 0 || *signature == (Signature{}) {
-			x.bands[i].add(int32(x.Len()-1), x.keysOf(i))
+			x.bands[i].add(state, x.keysOf(i))
 		}
 	}
 }
 
+func (x *Index) signature(state int32) *Signature {
+	return &x.pages[state/pageStates][state%pageStates]
+}
+
 func (x *Index) keysOf(band int) keyFunc {
-	return func(state int32) uint64 { return bandKey(&x.s.States[state], band) }
+	return func(state int32) uint64 { return bandKey(x.signature(state), band) }
 }
 
 func bandKey(signature *Signature, band int) uint64 {
@@ -146,20 +152,36 @@ func bandKey(signature *Signature, band int) uint64 {
 	return key
 }
 
-// MarshalBinary saves the states.
-func (x *Index) MarshalBinary() ([]byte, error) { return gobbed.Marshal(&x.s) }
+// indexHeader comes before a saved index's signatures.
+type indexHeader struct {
+	Epsilon float64
+	States  uint32
+}
 
-// UnmarshalBinary restores what MarshalBinary saved.
-func (x *Index) UnmarshalBinary(data []byte) error {
-	var saved indexState
-	if err := gobbed.Unmarshal(data, &saved); err != nil {
-		return err
+// Save writes the index a state at a time, and so needs no second copy of it.
+func (x *Index) Save(w io.Writer) error {
+	err := binary.Write(w, binary.LittleEndian, indexHeader{x.epsilon, uint32(x.Len())})
+	for state := 0; state < x.Len() && err == nil; state++ {
+		err = binary.Write(w, binary.LittleEndian, x.signature(int32(state))[:])
 	}
-	*x = *NewIndex(saved.Epsilon)
-	for i := range saved.States {
-		x.add(&saved.States[i])
+	return err
+}
+
+// LoadIndex reads what Save wrote, and nothing after it.
+func LoadIndex(r io.Reader) (*Index, error) {
+	var header indexHeader
+	if err := binary.Read(r, binary.LittleEndian, &header); err != nil {
+		return nil, err
 	}
-	return nil
+	x := NewIndex(header.Epsilon)
+	var signature Signature
+	for range header.States {
+		if err := binary.Read(r, binary.LittleEndian, signature[:]); err != nil {
+			return nil, err
+		}
+		x.add(&signature)
+	}
+	return x, nil
 }
 
 // Calibrate returns the highest ε, from DefaultEpsilon down to 0.2, at which

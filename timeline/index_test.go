@@ -1,11 +1,14 @@
 package timeline
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"qnemesis/internal/must"
 )
 
 const testKinds = 150
@@ -72,16 +75,17 @@ func TestIndexFindsWhatAFullScanFinds(t *testing.T) {
 		own = append(own, append(randomPairs(random, 200), steady...))
 		index.Classify(signPairs(own[len(own)-1]))
 	}
-	saved, err := index.MarshalBinary()
-	restored := &Index{}
-	if err != nil || restored.UnmarshalBinary(saved) != nil || index.Len() < 1990 {
-		t.Fatalf("saving %d states: %v", index.Len(), err)
+	var saved bytes.Buffer
+	must.Do(index.Save(&saved))
+	restored := must.Get(LoadIndex(&saved))
+	if restored.Len() != index.Len() || index.Len() < 1990 {
+		t.Fatalf("%d of %d states were restored", restored.Len(), index.Len())
 	}
 	for _, pairs := range own[:200] {
 		query := signPairs(append(randomPairs(random, 30), pairs[30:]...))
 		best := 0.0
-		for i := range index.s.States {
-			best = max(best, query.Similarity(&index.s.States[i]))
+		for i := range int32(index.Len()) {
+			best = max(best, query.Similarity(index.signature(i)))
 		}
 		if _, got := restored.Nearest(query); got != best {
 			t.Fatalf("the nearest is %.2f alike, but a scan finds %.2f", got, best)

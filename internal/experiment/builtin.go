@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -83,7 +84,9 @@ func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, er
 	}
 	o := outcomeOf(t, result, run)
 	if t.Purpose == warmUp {
-		o.Learned, err = campaign.MarshalBinary()
+		var learned bytes.Buffer
+		err = campaign.Save(&learned)
+		o.Learned = learned.Bytes()
 	}
 	return o, err
 }
@@ -91,7 +94,7 @@ func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, er
 func startRun(t trial, setup nemesis.Setup, learned []byte) (*nemesis.Campaign, *nemesis.Run, error) {
 	campaign, err := nemesis.NewCampaign(t.Arm.Strategy)
 	if err == nil && t.WarmUp != nil {
-		err = campaign.UnmarshalBinary(learned)
+		campaign, err = nemesis.LoadCampaign(bytes.NewReader(learned))
 	}
 	if err != nil {
 		return nil, nil, err

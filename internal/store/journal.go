@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
@@ -46,23 +45,6 @@ type Input struct {
 	Batch  int64
 	Format edn.Format
 	Body   []byte
-}
-
-// SaveCheckpoint stores a campaign's state, which must hold the effect of all
-// that the campaign has journalled.
-func (s *Store) SaveCheckpoint(c Campaign, state []byte) error {
-	_, err := s.writer.Exec(`INSERT OR REPLACE INTO checkpoints (name, strategy, through, state)
-		VALUES (?, ?, (SELECT coalesce(max(seq), 0) FROM journal), ?)`, c.Name, c.Strategy, state)
-	return err
-}
-
-// Checkpoint returns a campaign's last state, or nil.
-func (s *Store) Checkpoint(c Campaign) (state []byte, err error) {
-	err = s.readers.QueryRow("SELECT state FROM checkpoints WHERE name = ? AND strategy = ?", c.Name, c.Strategy).Scan(&state)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return state, err
 }
 
 // Replay visits a campaign's inputs since its checkpoint, in order.

@@ -47,13 +47,21 @@ CREATE TABLE journal (
     body   BLOB
 );
 
--- A state holds the effect of its campaign's journal up to seq = through.
+-- A checkpoint holds the effect of its campaign's journal up to seq = through.
 CREATE TABLE checkpoints (
     name     TEXT NOT NULL,
     strategy TEXT NOT NULL,
     through  INTEGER NOT NULL,
-    state    BLOB NOT NULL,
     PRIMARY KEY (name, strategy)
+);
+
+-- Its bytes, in parts, so that they are never all in memory.
+CREATE TABLE checkpoint_parts (
+    name     TEXT NOT NULL,
+    strategy TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    bytes    BLOB NOT NULL,
+    PRIMARY KEY (name, strategy, number)
 );
 
 -- When each run gained a finding.

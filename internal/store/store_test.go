@@ -109,7 +109,7 @@ func TestPruning(t *testing.T) {
 	for _, second := range []int64{10, 80, 100, 120, 150, 190} {
 		journal("a", second)
 	}
-	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, []byte("state")))
+	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, writing([]byte("state"))))
 	must.Do(s.Prune(began.Add(200 * time.Second)))
 	expect("a", []int64{80, 100, 120, 190}, nil)
 	expect("b", []int64{0}, []int64{0})
