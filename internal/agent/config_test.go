@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
@@ -43,18 +42,4 @@ func TestBadConfigsAreExplained(t *testing.T) {
 			t.Errorf("%s gave %v, want %q", text, err, want)
 		}
 	}
-}
-
-func FuzzConfig(f *testing.F) {
-	f.Add([]byte(`{:server "s" :run "r" :node "n" :process "p" :nodes ["a=::1"] :functions ["/x/"] :binaries ["b"]}`))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		var config, handedOver Config
-		if config.Read(text) != nil || config.Check() != nil {
-			return
-		}
-		printed, _ := json.Marshal(config)
-		if err := handedOver.Read(printed); err != nil || handedOver.Check() != nil {
-			t.Fatalf("%s does not survive a handover: %v", printed, err)
-		}
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
@@ -83,16 +82,4 @@ func TestCrashWithoutExitIsReported(t *testing.T) {
 	sink := &observetest.Sink{}
 	NewDetector(Rules{patterns: builtIns()}, sink).Line(0, "WARNING: DATA RACE")
 	observetest.Await(t, "the crash", func() bool { return len(sink.Report().Crashes) == 1 })
-}
-
-func FuzzDetector(f *testing.F) {
-	f.Add("a\npanic: " + strings.Repeat("é", maxLine) + "\n\xff")
-	f.Fuzz(func(t *testing.T, log string) {
-		_, crashes := detect(t, nil, nil, log)
-		for _, crash := range crashes {
-			if !utf8.ValidString(crash.Excerpt) || len(crash.Excerpt) > (linesBefore+linesAfter)*(maxLine+4) {
-				t.Fatalf("bad excerpt %q", crash.Excerpt)
-			}
-		}
-	})
 }

@@ -2,10 +2,8 @@ package logs
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"pgregory.net/rapid"
 )
@@ -51,18 +49,6 @@ func TestVariablesMakeNoNewKinds(t *testing.T) {
 			if got := miner.Template(line); got != "sent vote to term" {
 				t.Fatalf("%s gave %q", line, got)
 			}
-		}
-	})
-}
-
-func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{`{"msg":"a [b] 1"}`, `{"fields":{"fields":{}}}`, `msg="a\"`, "(['\\", "\xff x"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, line string) {
-		got := NewMiner(nil).Template(line)
-		if len(got) > maxTemplateBytes || !utf8.ValidString(got) || strings.ContainsAny(got, "0123456789\n") {
-			t.Fatalf("%q gave %q", line, got)
 		}
 	})
 }

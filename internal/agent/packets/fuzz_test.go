@@ -1,13 +1,15 @@
 package packets
 
 import (
+	"net/netip"
 	"slices"
 	"testing"
 
+	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/fuzz"
 )
 
-func FuzzMutatedPackets(f *testing.F) {
+func FuzzDecodeIP(f *testing.F) {
 	tcp := []byte{2: 9, 76, 12: 0x80, flagPSH, 20: 1, 1, 8, 10, 31: 0, 'h', 'i'}
 	udp := []byte{2: 9, 76, 0, 10, 8: 'h', 'i'}
 	samples := [][]byte{
@@ -24,5 +26,16 @@ func FuzzMutatedPackets(f *testing.F) {
 	for i, data := range fuzz.Corpus(2000, samples...) {
 		f.Add(data, uint16(i%2*i))
 	}
-	FuzzDecodeIP(f)
+	f.Add([]byte{0x60, 6: 44, 40: protocolUDP, 53: 200, 60: 0}, uint16(0))
+	f.Fuzz(func(t *testing.T, data []byte, uncaptured uint16) {
+		length := len(data) + int(uncaptured)
+		p, ok := decodeIP(data, length)
+		if !ok {
+			return
+		}
+		if p.protocol == protocolTCP && int(p.size) > length || len(p.payload) > udpIdentityBytes {
+			t.Fatalf("%d bytes gave %+v", length, p)
+		}
+		newTracker(map[netip.Addr]string{p.to.Addr(): "n2"}, &observetest.Sink{}).add(0, &p, true)
+	})
 }

@@ -142,20 +142,3 @@ func TestFloodsAreThinnedAlike(t *testing.T) {
 		}
 	}
 }
-
-func FuzzDecodeIP(f *testing.F) {
-	tcp := append([]byte{0x45, 9: protocolTCP, 32: 0x80, 39: 0}, 1, 1, 8, 10, 0, 0, 0, 9, 0, 0, 0, 0)
-	f.Add(tcp, uint16(7))
-	f.Add([]byte{0x60, 6: 44, 40: protocolUDP, 53: 200, 60: 0}, uint16(0))
-	f.Fuzz(func(t *testing.T, data []byte, uncaptured uint16) {
-		length := len(data) + int(uncaptured)
-		p, ok := decodeIP(data, length)
-		if !ok {
-			return
-		}
-		if p.protocol == protocolTCP && int(p.size) > length || len(p.payload) > udpIdentityBytes {
-			t.Fatalf("%d bytes gave %+v", length, p)
-		}
-		newTracker(map[netip.Addr]string{p.to.Addr(): "n2"}, &observetest.Sink{}).add(0, &p, true)
-	})
-}

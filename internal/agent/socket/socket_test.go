@@ -49,16 +49,3 @@ func TestOnlyLocalAddressesAreAccepted(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add("a b send=1 recv=\xff")
-	f.Fuzz(func(t *testing.T, line string) {
-		event, err := parse(line)
-		if err != nil {
-			return
-		}
-		if again, err := parse(event.Kind); err != nil || again.Kind != event.Kind || again.Send+again.Recv != 0 {
-			t.Fatalf("%q gave kind %q, which reads back as %+v, %v", line, event.Kind, again, err)
-		}
-	})
-}

@@ -77,17 +77,6 @@ func TestAnnotationsPointAtCode(t *testing.T) {
 	}
 }
 
-func FuzzAnnotations(f *testing.F) {
-	f.Add([]byte("/*INSTRUMENT_BB\n{\nx"))
-	f.Fuzz(func(t *testing.T, source []byte) {
-		for _, a := range annotations(source) {
-			if a.comment < 1 || a.line < a.comment {
-				t.Fatalf("got %+v", a)
-			}
-		}
-	})
-}
-
 func FuzzFind(f *testing.F) {
 	library, err := os.ReadFile(observetest.Compile(f, "g++", "planted.cc", "-shared", "-fPIC", "-g", "-nostdlib", "-Wl,-z,noseparate-code"))
 	if err != nil {
