@@ -157,6 +157,16 @@ func TestEveryFormatTellsTheSameStory(t *testing.T) {
 	}
 }
 
+func TestALogCopiedFromAWebPageTellsTheSameStory(t *testing.T) {
+	plain := must.Get(analyzeText(t, tell(Log)))
+	for _, spaces := range []string{" ", "time begins"} {
+		copied := strings.ReplaceAll(tell(Log), spaces, strings.ReplaceAll(spaces, " ", "\u00a0"))
+		if got, err := analyzeText(t, copied); copied == tell(Log) || err != nil || !reflect.DeepEqual(got, plain) {
+			t.Errorf("with no-break spaces in %q: got %+v (%v), want %+v", spaces, got, err, plain)
+		}
+	}
+}
+
 func TestMissingTimesChangeNoCount(t *testing.T) {
 	r := must.Get(analyzeText(t, regexp.MustCompile(`:time \d+, `).ReplaceAllString(tell(EDN), "")))
 	if counts(r) != storyCounts || r.Faults != 1 || r.Analysis.Timed || r.FaultsPerMinute != 0 {

@@ -50,6 +50,8 @@ func splitLogLine(line []byte) logLine {
 	if bytes.HasPrefix(line, []byte(`{"`)) && json.Unmarshal(line, &entry) == nil {
 		line = fmt.Appendf(nil, "%s %s: %s", entry.Time, entry.Logger, entry.Message)
 	}
+	// A log that was copied from a web page has no-break spaces.
+	line = bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))
 	at := logger.FindSubmatchIndex(line[:min(len(line), longestPrefix)])
 	if at == nil {
 		return logLine{message: line}
