@@ -131,7 +131,7 @@ func (s *stage) play(ctx context.Context, script schedule.Schedule) (result perf
 			return result, err
 		}
 		next := performanceOf(script, s.players[i], run)
-		next.test = s.test
+		next.test, next.outcome.Unarmed = s.test, !s.test.Triggers
 		if i == 0 || next.gravity() > result.gravity() {
 			result = next
 		}

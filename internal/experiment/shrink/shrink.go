@@ -25,6 +25,8 @@ type Outcome struct {
 	Reached int
 	// Played is the ops as they ran, if that is known.
 	Played []schedule.Op
+	// Unarmed says that the test had no agent, so strikes ran at their times.
+	Unarmed bool
 	// Landings holds, by an op's position, what a node was doing when the op hit it.
 	Landings map[int]schedule.Event
 }
@@ -86,6 +88,7 @@ type search struct {
 
 	best    schedule.Schedule
 	outcome Outcome
+	unarmed bool
 	// effort is how many variations of a candidate are tried.
 	effort       int
 	trials, kept int
@@ -234,6 +237,9 @@ func (s *search) try(candidate schedule.Schedule) bool {
 	if s.Exact {
 		tries = s.effort * cheapFaults / max(cheapFaults, candidate.Faults(s.Test))
 	}
+	if s.unarmed {
+		candidate = withoutEvents(candidate)
+	}
 	if s.kept == 0 {
 		candidate = loosen(candidate)
 	}
@@ -277,6 +283,7 @@ func (s *search) trial(candidate schedule.Schedule) (outcome Outcome) {
 	if s.err == nil {
 		s.trials++
 		outcome, s.err = s.Replay(s.ctx, candidate)
+		s.unarmed = outcome.Unarmed
 	}
 	return outcome
 }

@@ -101,6 +101,22 @@ func TestHealingThatWentOnAfterTheFindingIsNotReplayed(t *testing.T) {
 	}
 }
 
+func TestATestWithNoAgentIsNotKeptWaitingForEvents(t *testing.T) {
+	plan := numbered(8, []int{2}, always)
+	plan.Schedule.Ops[2*2].On = &schedule.Event{Kind: "narrow"}
+	plan.Found.Time = lastAt(plan.Schedule)
+	replay := plan.Replay
+	plan.Replay = func(ctx context.Context, s schedule.Schedule) (Outcome, error) {
+		outcome, err := replay(ctx, s)
+		outcome.Unarmed = true
+		return outcome, err
+	}
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 1 || r.Schedule.Ops[0].On != nil || r.Schedule.Until != lastAt(r.Schedule)+minTail {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
 func TestOneLuckyFailureIsNotKept(t *testing.T) {
 	trials := 0
 	r, err := Shrink(t.Context(), numbered(4, nil, func() bool { trials++; return trials == 1 }))

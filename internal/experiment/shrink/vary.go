@@ -89,6 +89,15 @@ func loosen(s schedule.Schedule) schedule.Schedule {
 	})
 }
 
+// withoutEvents is the schedule as a test with no agent plays it, which needs no time to wait for them.
+func withoutEvents(s schedule.Schedule) schedule.Schedule {
+	s.Ops = slices.DeleteFunc(slices.Clone(s.Ops), func(op schedule.Op) bool { return op.F.IsZero() })
+	for i := range s.Ops {
+		s.Ops[i].On = nil
+	}
+	return s
+}
+
 func lastAt(s schedule.Schedule) time.Duration {
 	if len(s.Ops) == 0 {
 		return leadIn
