@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -75,10 +76,8 @@ func (s *Setup) checkFault(i int) error {
 	case fault.Undo != nil && s.faultNamed(fault.Undo.F.Name()) >= 0:
 		return fmt.Errorf("%v is both a fault and the :undo of %v", fault.Undo.F, fault.F)
 	}
-	switch fault.Effect {
-	case Kill, Pause, Partition:
-	case "":
-		fault.Effect = map[string]Effect{"kill": Kill, "pause": Pause, "start-partition": Partition}[name]
+	switch fault.Effect = fault.Does(); fault.Effect {
+	case Kill, Pause, Partition, "":
 	default:
 		return fmt.Errorf(":effect is %q; it must be :kill, :pause or :partition", fault.Effect)
 	}
@@ -88,6 +87,11 @@ func (s *Setup) checkFault(i int) error {
 // faultNamed returns the position of a fault in the catalogue, or -1.
 func (s *Setup) faultNamed(f string) int {
 	return slices.IndexFunc(s.Faults, func(fault Fault) bool { return fault.F.Name() == f })
+}
+
+// Does returns the fault's Effect, or the default for its name.
+func (f *Fault) Does() Effect {
+	return cmp.Or(f.Effect, map[string]Effect{"kill": Kill, "pause": Pause, "start-partition": Partition}[f.F.Name()])
 }
 
 func (f *Fault) undoneBy(op string) bool { return f.Undo != nil && f.Undo.F.Name() == op }

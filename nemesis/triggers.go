@@ -3,14 +3,9 @@ package nemesis
 import (
 	"fmt"
 	"slices"
-	"time"
 
+	"qnemesis/internal/hold"
 	"qnemesis/timeline"
-)
-
-const (
-	minHold = 500 * time.Millisecond
-	maxHold = 3 * time.Second
 )
 
 // armedTriggers are the triggers of the step. At most one of them strikes.
@@ -82,11 +77,11 @@ func (r *Run) Fire(firing Firing) (Strike, error) {
 	}
 	r.campaign.s.noteStrike(&fired, firing)
 	effect := r.effectOf(fired.Choice)
-	strike := Strike{Decision: state.Strike.Decision, Hold: maxHold}
+	strike := Strike{Decision: state.Strike.Decision, Hold: hold.Longest}
 	hit := slices.Contains(r.s.Setup.victims(effect, state.Strike.Value), node)
 	strike.Pauses, strike.Kills = hit && effect == Pause, hit && effect == Kill
 	if effect == Partition || victim != node {
-		strike.Hold = min(maxHold, minHold+2*r.s.Condition[fired.Choice.Index].Took)
+		strike.Hold = hold.For(r.s.Condition[fired.Choice.Index].Took)
 	}
 	return strike, nil
 }

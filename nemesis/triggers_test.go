@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/hold"
 )
 
 func triggeredTest(t *testing.T, strategy Strategy, faults ...int) *test {
@@ -53,7 +54,7 @@ func TestAStrikeHitsTheNodeOfItsEventAndFiresOnce(t *testing.T) {
 		}
 		setup := &x.run.s.Setup
 		effect := setup.Faults[setup.faultNamed(op.F.Name())].Effect
-		if !slices.Contains(setup.victims(effect, *op.Value), 3) || strike.Pauses != (effect == Pause) || strike.Kills != (effect == Kill) || strike.Hold > maxHold {
+		if !slices.Contains(setup.victims(effect, *op.Value), 3) || strike.Pauses != (effect == Pause) || strike.Kills != (effect == Kill) || strike.Hold > hold.Longest {
 			t.Fatalf("%+v: %v %v", strike, op.F, op.Value)
 		}
 		strikes++

@@ -85,7 +85,7 @@ func (o Op) checkEvent(test nemesis.Setup) error {
 	if o.On.Node != "" && !slices.Contains(test.Nodes, o.On.Node) {
 		return fmt.Errorf("%q is not one of the nodes %v", o.On.Node, test.Nodes)
 	}
-	stops := func(f nemesis.Fault) bool { return effectOf(&f) == nemesis.Pause || effectOf(&f) == nemesis.Kill }
+	stops := func(f nemesis.Fault) bool { return f.Does() == nemesis.Pause || f.Does() == nemesis.Kill }
 	if o.On.Freeze && !slices.ContainsFunc(test.Faults, stops) {
 		return errors.New("a freeze stops a node, and the test allows neither pauses nor kills")
 	}
@@ -119,22 +119,13 @@ func undoNamed(test nemesis.Setup, f edn.Value) *nemesis.Undo {
 	return nil
 }
 
-var usualEffects = map[string]nemesis.Effect{"kill": nemesis.Kill, "pause": nemesis.Pause, "start-partition": nemesis.Partition}
-
-func effectOf(fault *nemesis.Fault) nemesis.Effect {
-	if fault.Effect != "" {
-		return fault.Effect
-	}
-	return usualEffects[fault.F.Name()]
-}
-
 // allows reports whether a value is one of a fault's own, or what Jepsen could make of one.
 func allows(test nemesis.Setup, fault *nemesis.Fault, value edn.Value) bool {
 	if len(fault.Values) == 0 {
 		return value.IsZero()
 	}
 	return slices.ContainsFunc(fault.Values, func(spec edn.Value) bool {
-		switch effect := effectOf(fault); {
+		switch effect := fault.Does(); {
 		case spec.Name() == value.Name():
 			return true
 		case effect == nemesis.Partition:

@@ -137,7 +137,7 @@ func pinned(test nemesis.Setup, fault *nemesis.Fault, value edn.Value, step neme
 	for _, node := range step.Nodes {
 		hit.Items = append(hit.Items, edn.String(node))
 	}
-	if result, err := edn.Parse([]byte(step.Result)); err == nil && effectOf(fault) == nemesis.Partition && len(result.Items) == 2 {
+	if result, err := edn.Parse([]byte(step.Result)); err == nil && fault.Does() == nemesis.Partition && len(result.Items) == 2 {
 		hit = result.Items[1] // [:isolated grudge]
 	}
 	if allows(test, fault, hit) {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"qnemesis/edn"
+	"qnemesis/internal/hold"
 	"qnemesis/internal/must"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
@@ -203,10 +204,10 @@ func TestThePlayerAsksForItsOwnValues(t *testing.T) {
 func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 	test := nemesis.Setup{Nodes: []string{"a", "b", "c"}, Faults: target.Faults(), Triggers: true}
 	for op, want := range map[string]nemesis.Strike{
-		`:f :kill :value ["a"]`:           {Decision: 1, Kills: true, Hold: maxHold},
-		`:f :pause :value :all`:           {Decision: 1, Pauses: true, Hold: maxHold},
-		`:f :kill :value ["b"]`:           {Decision: 1, Hold: minHold},
-		`:f :start-partition :value :one`: {Decision: 1, Hold: minHold},
+		`:f :kill :value ["a"]`:           {Decision: 1, Kills: true, Hold: hold.Longest},
+		`:f :pause :value :all`:           {Decision: 1, Pauses: true, Hold: hold.Longest},
+		`:f :kill :value ["b"]`:           {Decision: 1, Hold: hold.For(0)},
+		`:f :start-partition :value :one`: {Decision: 1, Hold: hold.For(0)},
 	} {
 		p := must.Get(NewPlayer(must.Get(Parse([]byte(`{:ops [{:at 0 :on {:kind "k" :freeze? true} `+op+`}]}`))), test))
 		armed := must.Get(p.Next(nemesis.Request{})).Triggers[0]

@@ -4,16 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"qnemesis/internal/hold"
 	"qnemesis/nemesis"
 )
 
-const (
-	// A trigger's id is its op's position, plus one, in the low bits.
-	positionBits = 32
-	// These bound how long a node stays frozen for its strike, as in the engine.
-	minHold = 500 * time.Millisecond
-	maxHold = 3 * time.Second
-)
+// A trigger's id is its op's position, plus one, in the low bits.
+const positionBits = 32
 
 func (p *Player) awaitsEvent() bool {
 	return p.test.Triggers && p.next < len(p.ops) && p.ops[p.next].On != nil && p.fired == nil
@@ -83,13 +79,13 @@ func (p *Player) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
 // strike tells the agent what is to become of the node that it froze. One that
 // runs on afterwards is held only for about as long as the op takes.
 func (p *Player) strike(position int, node string) nemesis.Strike {
-	op, strike := p.ops[position], nemesis.Strike{Decision: int64(position + 1), Hold: maxHold}
+	op, strike := p.ops[position], nemesis.Strike{Decision: int64(position + 1), Hold: hold.Longest}
 	named, _ := namesIn(p.test.Nodes, op.Value)
 	if fault := faultNamed(p.test, op.F); fault != nil && (op.Value.Name() == "all" || slices.Contains(named, node)) {
-		strike.Pauses, strike.Kills = effectOf(fault) == nemesis.Pause, effectOf(fault) == nemesis.Kill
+		strike.Pauses, strike.Kills = fault.Does() == nemesis.Pause, fault.Does() == nemesis.Kill
 	}
 	if !strike.Pauses && !strike.Kills {
-		strike.Hold = min(maxHold, minHold+2*p.took[op.F.Name()])
+		strike.Hold = hold.For(p.took[op.F.Name()])
 	}
 	return strike
 }
