@@ -3,20 +3,19 @@ package server_test
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strconv"
-	"syscall"
+	"strings"
 	"testing"
 	"time"
 
 	"qnemesis/edn"
-	"qnemesis/internal/api"
 	"qnemesis/internal/client"
 	"qnemesis/internal/must"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
-	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
 )
 
@@ -24,27 +23,50 @@ var hours = flag.Int("hours", 1, "how many simulated hours BenchmarkMemory runs 
 
 // BenchmarkMemory runs the simulated cluster against the real binary, and reads
 // the server's resident memory every simulated hour. The baseline is the same
-// process before the run.
+// process before the run. It then fills the campaign with states, and runs again.
 func BenchmarkMemory(b *testing.B) {
-	b.Setenv(api.TokenVariable, "")
-	program := binary(testneed.Qnemesis(b))
 	for b.Loop() {
-		p := program.serve(b, b.TempDir())
+		p, c := serveBinary(b)
 		b.ReportMetric(p.megabytes("VmRSS"), "idle-MB")
 		config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: time.Duration(*hours) * time.Hour}}
-		run := must.Get(client.New(p.address, "").Start(b.Context(), config.Setup()))
-		chooser := &gatherer{Chooser: target.Remote(b.Context(), run), b: b, url: p.address + "/v1/runs/" + run.ID, hourly: func() {
-			doc := must.Get(run.Document(b.Context()))
-			// A benchmark's own log is cut after ten lines.
-			fmt.Printf("%4.0f h %5.0f MB %7d states %9d ops %9d events\n", doc.Duration.Hours(), p.megabytes("VmRSS"), doc.States, doc.Ops, doc.Events)
-		}}
-		result := must.Get(sim.Run(b.Context(), config, chooser))
-		must.Do(chooser.flush())
-		chooser.hourly()
-		must.Get(run.Finish(b.Context(), result.Verdict()))
+		p.simulate(b, c, config)
 		b.ReportMetric(p.megabytes("VmHWM"), "peak-MB")
-		must.Get(p.end(syscall.SIGTERM))
+		p.fillWithStates(b, c, config.Setup())
+		p.simulate(b, c, config)
+		b.ReportMetric(p.megabytes("VmHWM"), "full-peak-MB")
 	}
+}
+
+func (p *process) simulate(b *testing.B, c *client.Client, config sim.Config) {
+	run := must.Get(c.Start(b.Context(), config.Setup()))
+	chooser := &gatherer{Chooser: target.Remote(b.Context(), run), b: b, url: p.address + "/v1/runs/" + run.ID, hourly: func() {
+		doc := must.Get(run.Document(b.Context()))
+		// A benchmark's own log is cut after ten lines.
+		fmt.Printf("%4.0f h %5.0f MB %7d states %9d ops %9d events\n", doc.Duration.Hours(), p.megabytes("VmRSS"), doc.States, doc.Ops, doc.Events)
+	}}
+	result := must.Get(sim.Run(b.Context(), config, chooser))
+	must.Do(chooser.flush())
+	chooser.hourly()
+	must.Get(run.Finish(b.Context(), result.Verdict()))
+}
+
+// fillWithStates sends windows of random events, until the server warns that the campaign is full.
+func (p *process) fillWithStates(b *testing.B, c *client.Client, setup nemesis.Setup) {
+	const windowsPerBatch, eventsPerWindow, kinds = 200, 12, 150
+	run, chance := must.Get(c.Start(b.Context(), setup)), rand.New(rand.NewPCG(1, 2))
+	var now time.Duration
+	for !strings.Contains(fmt.Sprint(must.Get(run.Document(b.Context())).Warnings), "states, which is the limit") {
+		batch := nemesis.Events{Node: setup.Nodes[0]}
+		for range windowsPerBatch * eventsPerWindow {
+			now += nemesis.WindowLength / eventsPerWindow
+			batch.Events = append(batch.Events, nemesis.Event{Time: now, Kind: fmt.Sprint("filler-", chance.IntN(kinds))})
+		}
+		batch.Through = now
+		post(b, p.address+"/v1/runs/"+run.ID+"/events", must.Get(edn.EDN.Marshal(batch)))
+		must.Get(run.Next(b.Context(), nemesis.Request{Time: now}))
+	}
+	doc := must.Get(run.Finish(b.Context(), valid))
+	fmt.Printf("filled with %d more states\n", doc.NewStates)
 }
 
 func (p *process) megabytes(field string) float64 {

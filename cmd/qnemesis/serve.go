@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -18,8 +20,12 @@ import (
 	"qnemesis/server"
 )
 
-// shutdownGrace is how long requests in flight get to finish.
-const shutdownGrace = 5 * time.Second
+const (
+	// shutdownGrace is how long requests in flight get to finish.
+	shutdownGrace = 5 * time.Second
+	// gcPercent is low because the heap is mostly states, which Go's default would keep as much room again for.
+	gcPercent = 25
+)
 
 type serveOptions struct {
 	server.Config
@@ -73,6 +79,9 @@ func (o serveOptions) serve(cmd *cobra.Command) (err error) {
 		return err
 	}
 	defer listener.Close()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	handler, err := server.New(o.Config)
 	if err != nil {
 		return err

@@ -9,19 +9,22 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"qnemesis/internal/api"
+	"qnemesis/internal/client"
 	"qnemesis/internal/must"
+	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
-	"qnemesis/server"
 )
 
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	must.Do(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+// serveBinary starts the real binary, with a client of it.
+func serveBinary(b *testing.B) (*process, *client.Client) {
+	b.Setenv(api.TokenVariable, "")
+	p := binary(testneed.Qnemesis(b)).serve(b, b.TempDir())
+	b.Cleanup(func() { _ = p.Wait() }) // the benchmark's context kills it
+	return p, client.New(p.address, "")
 }
 
 // benchmarkBatches posts batches to a run's route, and asks for a decision
@@ -31,7 +34,6 @@ func benchmarkBatches(b *testing.B, route, head, tail string, item func(text []b
 	const perBatch, gap = 1000, 50 * time.Microsecond
 	send := func(b *testing.B, url string) {
 		var body []byte
-		began := cpuTime()
 		for batch := 0; b.Loop(); batch++ {
 			through := time.Duration(batch+1) * perBatch * gap
 			body = append(body[:0], strings.ReplaceAll(head, "THROUGH", fmt.Sprint(int64(through)))...)
@@ -42,13 +44,13 @@ func benchmarkBatches(b *testing.B, route, head, tail string, item func(text []b
 			post(b, url+"/next", fmt.Appendf(nil, "{:time %d}", through))
 		}
 		b.ReportMetric(float64(b.N*perBatch)/b.Elapsed().Seconds(), route+"/s")
-		b.ReportMetric(float64(b.N*perBatch)/(cpuTime()-began).Seconds(), route+"/cpu-s")
 	}
 	b.Run("server", func(b *testing.B) {
-		s, setup := open(b, server.Config{}), setupNamed("register")
+		p, c := serveBinary(b)
+		setup := setupNamed("register")
 		// These batches carry out no faults, which a strategy that chooses would wait for.
 		setup.Strategy = nemesis.Jepsen
-		send(b, s.URL+"/v1/runs/"+must.Get(s.Start(b.Context(), setup)).ID)
+		send(b, p.address+"/v1/runs/"+must.Get(c.Start(b.Context(), setup)).ID)
 	})
 	b.Run("discard", func(b *testing.B) {
 		s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must.Get(io.Copy(io.Discard, r.Body)) }))
@@ -88,7 +90,7 @@ func BenchmarkEvents(b *testing.B) {
 
 // BenchmarkNext polls as a test does, beside /healthz, which journals nothing.
 func BenchmarkNext(b *testing.B) {
-	s := open(b, server.Config{})
+	_, s := serveBinary(b)
 	run := must.Get(s.Start(b.Context(), setupNamed("register")))
 	var now time.Duration
 	measure := func(name string, request func() error) {
