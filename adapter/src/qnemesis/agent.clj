@@ -1,4 +1,4 @@
-(ns qnemesis.agent
+(ns ^:no-doc qnemesis.agent
   "What the :agent option means: the program to upload, and each node's settings."
   (:require [clojure.edn :as edn]
             [clojure.java.io :as io]

@@ -1,4 +1,4 @@
-(ns qnemesis.backlog
+(ns ^:no-doc qnemesis.backlog
   "A queue of texts that takes a fixed amount of heap, however long it grows: what
   doesn't fit waits in a temporary file. For one thread at a time."
   (:import (java.io EOFException IOException)

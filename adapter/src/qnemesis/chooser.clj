@@ -1,4 +1,4 @@
-(ns qnemesis.chooser
+(ns ^:no-doc qnemesis.chooser
   "Turns the server's decisions into nemesis ops, and stands in while the server
   is lost. Pure: each function takes a chooser and a world (see qnemesis.strand).
 

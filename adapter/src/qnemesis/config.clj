@@ -1,4 +1,4 @@
-(ns qnemesis.config
+(ns ^:no-doc qnemesis.config
   "The adapter's settings: defaults, then options, then the environment, which
   wins so that `qnemesis compare` can drive a test that sets its own."
   (:require [clojure.edn :as edn]

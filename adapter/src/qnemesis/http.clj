@@ -1,4 +1,4 @@
-(ns qnemesis.http
+(ns ^:no-doc qnemesis.http
   "EDN over HTTP, on the JDK's own client."
   (:require [clojure.edn :as edn]
             [clojure.java.io :as io])

@@ -1,4 +1,4 @@
-(ns qnemesis.link
+(ns ^:no-doc qnemesis.link
   "One run's connection to the server. A background thread streams the history
   and asks for decisions, keeping every batch until it is acknowledged.
 

@@ -1,4 +1,4 @@
-(ns qnemesis.logged
+(ns ^:no-doc qnemesis.logged
   "Crashes that Jepsen's log-file-pattern checker saw. It gives only a node and a
   line, so their times come from the logs in the store folder."
   (:require [clojure.java.io :as io]

@@ -1,4 +1,4 @@
-(ns qnemesis.pace
+(ns ^:no-doc qnemesis.pace
   "A clock that runs faster or slower than the test's, and never jumps when its
   speed changes. Under :jepsen-matched the test's own generator lives on it.")
 

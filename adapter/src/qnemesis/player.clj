@@ -1,4 +1,4 @@
-(ns qnemesis.player
+(ns ^:no-doc qnemesis.player
   "Plays a schedule with no server, by making the decisions that a server would.
   Pure, like the chooser that carries them out."
   (:require [qnemesis.chooser :as chooser]

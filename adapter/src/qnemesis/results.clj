@@ -1,4 +1,4 @@
-(ns qnemesis.results
+(ns ^:no-doc qnemesis.results
   "Reads a checker's results for the server, and adds ours to them."
   (:require [clojure.string :as str]
             [qnemesis.logged :as logged]

@@ -1,4 +1,4 @@
-(ns qnemesis.schedule
+(ns ^:no-doc qnemesis.schedule
   "Reads a schedule's file, and checks it against a test's catalogue, by the same
   rules as `qnemesis replay`. An error names the file and the line."
   (:require [clojure.edn :as edn]

@@ -1,4 +1,4 @@
-(ns qnemesis.shape
+(ns ^:no-doc qnemesis.shape
   "Reads and rebuilds Jepsen's generators as data, without running them. Their
   records are known by name, so this loads without Jepsen and suits any version."
   (:require [clojure.string :as str]))

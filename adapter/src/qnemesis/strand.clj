@@ -1,4 +1,4 @@
-(ns qnemesis.strand
+(ns ^:no-doc qnemesis.strand
   "A strand is one independent part of the test's nemesis generator, with the op
   that it would run next: its offer. Every fault is taken from a strand, so none
   runs that the test's own generator could not have produced.

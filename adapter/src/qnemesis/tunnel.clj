@@ -1,4 +1,4 @@
-(ns qnemesis.tunnel
+(ns ^:no-doc qnemesis.tunnel
   "Lets a node reach a server that listens on the control node's loopback, through
   OpenSSH's remote forwarding. Jepsen's uploads already need that client, and its key."
   (:require [clojure.java.io :as io]

@@ -1,4 +1,4 @@
-(ns qnemesis.wire
+(ns ^:no-doc qnemesis.wire
   "Writes what the server is sent. It is always plain EDN of bounded size,
   whatever a test puts in its ops and however it has set Clojure's printer."
   (:require [clojure.string :as str])

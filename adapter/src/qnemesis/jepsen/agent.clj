@@ -1,4 +1,4 @@
-(ns qnemesis.jepsen.agent
+(ns ^:no-doc qnemesis.jepsen.agent
   "Runs `qnemesis agent` on each node, for as long as the test's nemesis is set up.
   By then the database's binary and logs exist, and its teardown hasn't begun."
   (:require [clojure.string :as str]

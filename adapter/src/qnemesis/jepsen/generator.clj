@@ -1,4 +1,4 @@
-(ns qnemesis.jepsen.generator
+(ns ^:no-doc qnemesis.jepsen.generator
   "The generators that the adapter puts in a test. They run on the interpreter's
   thread, and do no I/O. They are types rather than records because Jepsen prints
   a test's records to its log, and the settings hold the token.

@@ -1,4 +1,4 @@
-(ns qnemesis.jepsen.playback
+(ns ^:no-doc qnemesis.jepsen.playback
   "The two ends of a run that plays a schedule's file, with no server."
   (:require [clojure.tools.logging :as log]
             [jepsen.store :as store]
