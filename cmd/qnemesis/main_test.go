@@ -72,6 +72,7 @@ func TestMisuseGetsTheUsage(t *testing.T) {
 	for args, want := range map[string]string{
 		"analyze":         "usage: qnemesis analyze PATH",
 		"agent functions": "usage: qnemesis agent functions ",
+		"shrink":          "give one finding or file, and any command after --\nusage: qnemesis shrink ",
 		"run --nope":      "qnemesis run --help",
 	} {
 		if _, err := executeRoot(t, strings.Fields(args)...); !strings.Contains(fmt.Sprint(err), want) {

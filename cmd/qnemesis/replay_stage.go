@@ -40,7 +40,7 @@ func (o *stageOptions) addFlags(cmd *cobra.Command) {
 			o.command = args[1:]
 			return nil
 		}
-		return fmt.Errorf("usage: %s", cmd.UseLine())
+		return errors.New("give one finding or file, and any command after --")
 	}
 }
 

@@ -52,7 +52,7 @@ real etcd in the lab, and needs root. The exit status is 1 if there was a findin
 ` + bugList(),
 		Example: `  qnemesis run --bug unconfirmed-read --seed 1
   qnemesis run --strategy jepsen --duration 1h --json
-  sudo qnemesis run --target etcd --bug stale-reads`,
+  qnemesis run --target etcd --bug stale-reads    # as root`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.execute(cmd) },
 	}
