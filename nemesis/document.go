@@ -163,7 +163,12 @@ func (r *Run) verdict() string {
 func (r *Run) warnings() []string {
 	s := &r.s
 	warnings := slices.Concat([]string{}, s.Verdict.Warnings, s.Warnings)
-	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	warn := func(format string, args ...any) {
+		// The test may have noticed the same.
+		if warning := fmt.Sprintf(format, args...); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
 	if s.Finished && s.Clients.tooFewSucceeded() {
 		warn("only %d of %d client ops succeeded, so the checker had little to judge", s.Clients.OK, s.Clients.Invoked)
 	}

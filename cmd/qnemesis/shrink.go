@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"qnemesis/internal/experiment/shrink"
@@ -167,12 +168,7 @@ func (s *stage) narrated(of subject, progress io.Writer) shrink.Replay {
 	}
 }
 
-func countFaults(n int) string {
-	if n == 1 {
-		return "1 fault"
-	}
-	return fmt.Sprint(n, " faults")
-}
+func countFaults(n int) string { return english.Plural(n, "fault", "") }
 
 func (o shrinkOutcome) tell(out io.Writer) error {
 	const longestShown = 40
@@ -180,7 +176,7 @@ func (o shrinkOutcome) tell(out io.Writer) error {
 	if len(o.Schedule.Ops) <= longestShown {
 		fmt.Fprintln(&text, o.Schedule)
 	}
-	fmt.Fprintf(&text, "From %s to %d, in %d trials. The schedule is %s\n", countFaults(o.FaultsBefore), o.FaultsAfter, o.Trials, o.File)
+	fmt.Fprintf(&text, "From %s to %d, in %s. The schedule is %s\n", countFaults(o.FaultsBefore), o.FaultsAfter, english.Plural(o.Trials, "trial", ""), o.File)
 	if o.OutOfTime {
 		text.WriteString("The search ran out of time, so fewer faults may do.\n")
 	}

@@ -37,9 +37,10 @@ func explainMisuse(cmd *cobra.Command) {
 // flagValues are what shells offer for a flag, in whichever command has it.
 func flagValues() map[string][]string {
 	values := map[string][]string{
-		"target":  {"sim", "etcd"},
-		"observe": {string(sim.Functions), string(sim.Logs), string(sim.None)},
-		"bug":     {sim.NoBug, etcd.StaleReads},
+		"target":    {"sim", "etcd"},
+		"observe":   {string(sim.Functions), string(sim.Logs), string(sim.None)},
+		"bug":       {sim.NoBug, cobra.CompletionWithDesc(etcd.StaleReads, "with --target etcd")},
+		"log-level": {"debug", "info", "warning", "error"},
 	}
 	for _, bug := range sim.Bugs() {
 		values["bug"] = append(values["bug"], cobra.CompletionWithDesc(bug.Name, bug.Summary))

@@ -128,7 +128,7 @@ func (a *analysis) warnings(r *Results) []string {
 	}
 	for _, arm := range a.Arms {
 		if states := r.Strategies[arm.Name].States; states != nil && states.Value > saturation*float64(r.Index.Windows) {
-			warn("%s reached %.0f states in the %d windows of a trial. So near the ceiling, states say little.", arm.Name, states.Value, r.Index.Windows)
+			warn("%s reached %.0f of the %d possible states in a trial. So near the ceiling, states say little.", arm.Name, states.Value, r.Index.Windows)
 		}
 		runs := slices.Concat(collect(a.byArm[arm.Name], func(f finished) []runRecord { return f.Runs })...)
 		if unknown := filter(runs, func(run runRecord) bool { return run.Unknown }); len(unknown) > 0 {

@@ -78,7 +78,7 @@ func (r *Result) judge() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the checker gave up on %d of %d keys", r.UnknownKeys, r.Keys))
 	}
 	if r.Ops.OK < minOK || 100*r.Ops.OK < minOKPercent*r.Ops.Invoke {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("only %d of %d client ops succeeded", r.Ops.OK, r.Ops.Invoke))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("only %d of %d client ops succeeded, so the checker had little to judge", r.Ops.OK, r.Ops.Invoke))
 	}
 	switch {
 	case r.Finding != nil:

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"qnemesis/internal/experiment"
 )
 
@@ -68,12 +70,7 @@ func measuresTable(r *experiment.Results) table {
 	return t
 }
 
-func trials(n int) string {
-	if n == 1 {
-		return "1 trial"
-	}
-	return fmt.Sprint(n, " trials")
-}
+func trials(n int) string { return english.Plural(n, "trial", "") }
 
 // heading names a block of rows in its first.
 func heading(name string, position int) string {

@@ -157,7 +157,7 @@ func isolate(names ...string) edn.Value {
 func soakRuns(t *testing.T, strategy nemesis.Strategy, chooser func(seed int64) target.Chooser) {
 	t.Helper()
 	const duration = 10 * time.Minute
-	for seed := range int64(*soak / duration) {
+	for seed := range max(1, int64(*soak/duration)) {
 		config := jepsen(seed, duration)
 		config.Strategy, config.Observe = strategy, Functions
 		c := newCluster(config, chooser(seed))
