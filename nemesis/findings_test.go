@@ -1,7 +1,9 @@
 package nemesis
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,6 +108,14 @@ func TestFailuresAfterAnOfferThatNothingHealsAreNotAFinding(t *testing.T) {
 	}
 	if findings := x.run.Document().Findings; len(findings) > 0 {
 		t.Errorf("the findings are %+v", findings)
+	}
+}
+
+func TestAWarningThatTheTestGaveTooIsListedOnce(t *testing.T) {
+	x := startTest(t, Jepsen, combinedSetup(1))
+	x.must(x.run.Finish(Verdict{Valid: edn.Bool(true), Warnings: []string{"no fault was injected"}}))
+	if warnings := x.run.Document().Warnings; strings.Count(fmt.Sprint(warnings), "no fault was injected") != 1 {
+		t.Errorf("the warnings are %q", warnings)
 	}
 }
 
