@@ -9,10 +9,21 @@ import (
 
 // BenchmarkSummary runs five nodes' events of 150 kinds through the timeline
 // and a summary, signed every 5,000 events. Two in three are sends or receives.
+// The baseline only puts the same events in causal order.
 func BenchmarkSummary(b *testing.B) {
+	var summariser Summariser
+	b.Run("summary", func(b *testing.B) {
+		benchmarkTimeline(b, summariser.Visit, func() {
+			summariser.Summary().Sign(allKinds)
+			summariser.Reset()
+		})
+	})
+	b.Run("timeline alone", func(b *testing.B) { benchmarkTimeline(b, func(Event) {}, func() {}) })
+}
+
+func benchmarkTimeline(b *testing.B, visit func(Event), closeWindow func()) {
 	const nodes, window = 5, 5000
 	random, line := rand.New(rand.NewPCG(1, 2)), New(nodes)
-	var summariser Summariser
 	var batches [nodes][]Event
 	for i := 1; b.Loop(); i++ {
 		event := Event{Time: time.Duration(i) * 500 * time.Microsecond, Kind: Kind(random.IntN(testKinds))}
@@ -29,9 +40,8 @@ func BenchmarkSummary(b *testing.B) {
 				line.Add(node, batch)
 				batches[node] = batch[:0]
 			}
-			line.Advance(event.Time, summariser.Visit)
-			summariser.Summary().Sign(allKinds)
-			summariser.Reset()
+			line.Advance(event.Time, visit)
+			closeWindow()
 		}
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
