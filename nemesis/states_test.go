@@ -28,9 +28,7 @@ func TestARunCarriesOnPastTheLimitOfStates(t *testing.T) {
 		kind++
 		return []string{fmt.Sprint("a", kind), fmt.Sprint("b", kind)}
 	}
-	for x.now < time.Minute {
-		x.turn()
-	}
+	x.runFor(time.Minute)
 	doc := x.run.Document()
 	if doc.NewStates != 3 || x.campaign.states.Len() != maxStates || !strings.Contains(fmt.Sprint(doc.Warnings), "131072 states") {
 		t.Errorf("%d new states of %d, and the warnings %q", doc.NewStates, x.campaign.states.Len(), doc.Warnings)
@@ -39,9 +37,7 @@ func TestARunCarriesOnPastTheLimitOfStates(t *testing.T) {
 
 func TestACheckpointThatIsCutShortIsRefused(t *testing.T) {
 	x := startTest(t, Paper, combinedSetup(1))
-	for x.now < time.Minute {
-		x.turn()
-	}
+	x.runFor(time.Minute)
 	var saved bytes.Buffer
 	x.must(x.campaign.Save(&saved))
 	for size := 0; size < saved.Len(); size += 1 + size/10 {

@@ -175,8 +175,8 @@ func crashAndKill(t *testing.T, program string) []nemesis.Finding {
 	time.Sleep(2 * time.Second)
 	s.stopClient() // what follows is the teardown
 	kill()
-	must.Get(0, a.Process.Signal(syscall.SIGTERM))
-	must.Get(0, a.Wait())
+	must.Do(a.Process.Signal(syscall.SIGTERM))
+	must.Do(a.Wait())
 	if count("become_leader") < 2 || count("log:took snapshot") < 2 {
 		t.Errorf("events: %v", events("n1"))
 	}

@@ -51,7 +51,7 @@ func newCluster(t testing.TB, etcdFlags ...string) *cluster {
 	c.grpc = &http.Client{Transport: transport, Timeout: time.Second}
 	t.Cleanup(func() { transport.CloseIdleConnections(); c.Close() })
 	for _, host := range c.Hosts {
-		must.Get(0, os.WriteFile(host.Path(hostProgram), program, 0o755))
+		must.Do(os.WriteFile(host.Path(hostProgram), program, 0o755))
 	}
 	return c
 }
@@ -95,7 +95,7 @@ func (c *cluster) startAgents(s *stage) {
 	c.onAll(func(i int, host *lab.Host) {
 		cmd := s.command(hostProgram, host.Name, "--config", "-", "--detach", "--pid-file", hostPIDFile)
 		cmd.Stdin = bytes.NewReader(config)
-		must.Get(0, json.Unmarshal([]byte(must.Get(host.Run(cmd))), &ready[i]))
+		must.Do(json.Unmarshal([]byte(must.Get(host.Run(cmd))), &ready[i]))
 	})
 	ready[0].needProbes(c.t)
 }

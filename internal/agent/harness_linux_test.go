@@ -38,7 +38,7 @@ var buildDir string
 func TestMain(m *testing.M) {
 	buildDir = must.Get(os.MkdirTemp("", "qnemesis-build"))
 	defer os.RemoveAll(buildDir)
-	must.Get(0, os.Chmod(buildDir, 0o755))
+	must.Do(os.Chmod(buildDir, 0o755))
 	m.Run()
 }
 
@@ -176,7 +176,7 @@ func launch(t *testing.T, cmd *exec.Cmd) launched {
 	t.Helper()
 	output := must.Get(cmd.StdoutPipe())
 	cmd.Stderr = t.Output()
-	must.Get(0, cmd.Start())
+	must.Do(cmd.Start())
 	t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	a := launched{Cmd: cmd}
 	if err := json.NewDecoder(output).Decode(&a.Readiness); err != nil {

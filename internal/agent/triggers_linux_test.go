@@ -96,8 +96,8 @@ func TestTriggersFireOnceAndRelease(t *testing.T) {
 			x.db.Do("")
 			time.Sleep(3 * batchInterval) // the trigger is listed again
 			x.db.Do("ls")
-			must.Get(0, x.agent.Process.Signal(syscall.SIGTERM))
-			if must.Get(0, x.agent.Wait()); len(x.firings) > 0 {
+			must.Do(x.agent.Process.Signal(syscall.SIGTERM))
+			if must.Do(x.agent.Wait()); len(x.firings) > 0 {
 				t.Errorf("it fired again: %+v", <-x.firings)
 			}
 		})
@@ -122,7 +122,7 @@ func TestWatchdogReleasesWhenTheAgentCannot(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Hold: time.Hour})
-			must.Get(0, x.agent.Process.Signal(signal))
+			must.Do(x.agent.Process.Signal(signal))
 			observetest.Await(t, "the release", func() bool { return !x.stopped() })
 			x.db.Do("")
 		})
@@ -134,9 +134,9 @@ func TestOnlyTheTestResumesItsPause(t *testing.T) {
 		t.Run(fmt.Sprint("agent dies: ", agentDies), func(t *testing.T) {
 			x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Pauses: true})
 			observetest.Await(t, "the freeze", x.stopped)
-			must.Get(0, x.db.Process.Signal(syscall.SIGSTOP))
+			must.Do(x.db.Process.Signal(syscall.SIGSTOP))
 			if agentDies {
-				must.Get(0, x.agent.Process.Kill())
+				must.Do(x.agent.Process.Kill())
 			}
 			if time.Sleep(probes.MaxFreeze + 2*time.Second); !x.stopped() {
 				t.Error("the pause was undone")

@@ -91,16 +91,17 @@ func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, er
 	return o, err
 }
 
-func startRun(t trial, setup nemesis.Setup, learned []byte) (*nemesis.Campaign, *nemesis.Run, error) {
-	campaign, err := nemesis.NewCampaign(t.Arm.Strategy)
-	if err == nil && t.WarmUp != nil {
+func startRun(t trial, setup nemesis.Setup, learned []byte) (campaign *nemesis.Campaign, run *nemesis.Run, err error) {
+	if t.WarmUp != nil {
 		campaign, err = nemesis.LoadCampaign(bytes.NewReader(learned))
+	} else {
+		campaign, err = nemesis.NewCampaign(t.Arm.Strategy)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	setup.Without = t.Arm.Without
-	run, err := campaign.Start(string(t.Purpose), setup)
+	run, err = campaign.Start(string(t.Purpose), setup)
 	return campaign, run, err
 }
 

@@ -144,7 +144,7 @@ func played(p *Player, offers []nemesis.Offer, at func(now time.Duration)) (ops 
 		if op != nil {
 			ops = append(ops, seconds(now)+" "+op.F.Name())
 			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
-			must.Get(0, p.AddOps(0, []edn.Op{event, event}))
+			must.Do(p.AddOps(0, []edn.Op{event, event}))
 		}
 		at(now)
 	}
@@ -193,7 +193,7 @@ func TestThePlayerAsksForItsOwnValues(t *testing.T) {
 		if op := decision.Op; op != nil {
 			got = append(got, op.Value.Text+offer.Value.Text)
 			event := edn.Op{Process: edn.Nemesis, Decision: op.Decision}
-			must.Get(0, p.AddOps(0, []edn.Op{event, event}))
+			must.Do(p.AddOps(0, []edn.Op{event, event}))
 		}
 	}
 	if want := []string{"bb", "aa", "bb"}; !slices.Equal(got, want) || len(p.Departures()) > 0 {

@@ -30,7 +30,7 @@ func inside[T any](host *lab.Host, open func() (T, error)) T {
 	opened := make(chan T)
 	go func() {
 		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
-		must.Get(0, unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
+		must.Do(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET))
 		opened <- must.Get(open())
 	}()
 	return <-opened

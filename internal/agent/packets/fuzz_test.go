@@ -26,6 +26,7 @@ func FuzzDecodeIP(f *testing.F) {
 	for i, data := range fuzz.Corpus(2000, samples...) {
 		f.Add(data, uint16(i%2*i))
 	}
+	f.Add(append([]byte{0x45, 9: protocolTCP, 32: 0x80, 39: 0}, 1, 1, 8, 10, 0, 0, 0, 9, 0, 0, 0, 0), uint16(7))
 	f.Add([]byte{0x60, 6: 44, 40: protocolUDP, 53: 200, 60: 0}, uint16(0))
 	f.Fuzz(func(t *testing.T, data []byte, uncaptured uint16) {
 		length := len(data) + int(uncaptured)

@@ -78,9 +78,15 @@ func capGaps(s schedule.Schedule, limit time.Duration) schedule.Schedule {
 	return retime(s, func(_ int, gap time.Duration) time.Duration { return min(gap, limit) })
 }
 
+// withoutBareFreezes returns a copy that lacks the freezes which no op follows.
+func withoutBareFreezes(s schedule.Schedule) schedule.Schedule {
+	s.Ops = slices.DeleteFunc(slices.Clone(s.Ops), func(op schedule.Op) bool { return op.F.IsZero() })
+	return s
+}
+
 // loosen frees a recorded schedule from the run that it came from.
 func loosen(s schedule.Schedule) schedule.Schedule {
-	s.Ops = slices.DeleteFunc(slices.Clone(s.Ops), func(op schedule.Op) bool { return op.F.IsZero() })
+	s = withoutBareFreezes(s)
 	return retime(s, func(position int, gap time.Duration) time.Duration {
 		if position > 0 && s.Ops[position].On != nil {
 			gap = max(0, gap-earlyArming)
@@ -91,7 +97,7 @@ func loosen(s schedule.Schedule) schedule.Schedule {
 
 // withoutEvents is the schedule as a test with no agent plays it, which needs no time to wait for them.
 func withoutEvents(s schedule.Schedule) schedule.Schedule {
-	s.Ops = slices.DeleteFunc(slices.Clone(s.Ops), func(op schedule.Op) bool { return op.F.IsZero() })
+	s = withoutBareFreezes(s)
 	for i := range s.Ops {
 		s.Ops[i].On = nil
 	}
