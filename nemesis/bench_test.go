@@ -1,4 +1,4 @@
-package nemesis
+package nemesis_test
 
 import (
 	"fmt"
@@ -6,15 +6,18 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"qnemesis/internal/engine/enginetest"
+	"qnemesis/internal/protocol"
 )
 
 // BenchmarkDecision times each request for a decision, in a campaign that has met its
 // states by running. A fault is followed by 500 events, of 12 kinds out of 150, and
 // the request that ends its step takes them through the timeline, the index and the learner.
 func BenchmarkDecision(b *testing.B) {
-	random, x := rand.New(rand.NewPCG(1, 2)), startTest(b, Adaptive, combinedSetup(1))
-	eventsAfter := func(events int) func(Op) []string {
-		return func(Op) (kinds []string) {
+	random, x := rand.New(rand.NewPCG(1, 2)), enginetest.Start(b, protocol.Adaptive, enginetest.CombinedSetup(1))
+	eventsAfter := func(events int) func(protocol.Op) []string {
+		return func(protocol.Op) (kinds []string) {
 			for range 12 {
 				kinds = append(kinds, fmt.Sprint("kind-", random.IntN(150)))
 			}
@@ -25,17 +28,17 @@ func BenchmarkDecision(b *testing.B) {
 		}
 	}
 	for _, states := range []int{10_000, 100_000} {
-		for x.events = eventsAfter(12); x.campaign.states.Len() < states; x.ops, x.steps = nil, nil {
-			x.turn()
+		for x.Events = eventsAfter(12); x.Run.Document().NewStates < states; x.Ops, x.Steps = nil, nil {
+			x.RunFor(time.Minute)
 		}
-		x.events = eventsAfter(500)
+		x.Events = eventsAfter(500)
 		b.Run(fmt.Sprint(states, " states"), func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
 				began := time.Now()
-				decision := x.next()
+				decision := x.Next()
 				took = append(took, time.Since(began))
-				x.follow(decision)
+				x.Follow(decision)
 			}
 			slices.Sort(took)
 			b.ReportMetric(float64(took[len(took)/2].Microseconds()), "p50-µs")

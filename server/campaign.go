@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
-	"qnemesis/nemesis"
 )
 
 // checkpointBytes is how much journal brings a checkpoint forward.
@@ -25,7 +25,7 @@ type campaign struct {
 
 	mu sync.Mutex
 	// engine is nil until it is loaded, and again whenever it may be ahead of the store.
-	engine       *nemesis.Campaign
+	engine       *engine.Campaign
 	checkpointed time.Time
 	// journalled is roughly how many bytes the journal holds since the checkpoint.
 	journalled int
@@ -54,23 +54,24 @@ func (c *campaign) load() error {
 	if c.engine != nil {
 		return nil
 	}
-	engine, err := nemesis.NewCampaign(c.key.Strategy)
+	fresh, err := c.server.strategy(c.key.Strategy)
 	if err != nil {
 		return badRequest(err)
 	}
+	loaded := engine.NewCampaign(c.key.Strategy, fresh)
 	err = c.server.store.LoadCheckpoint(c.key, func(saved io.Reader) (err error) {
-		engine, err = nemesis.LoadCampaign(saved)
+		loaded, err = engine.LoadCampaign(saved, c.server.strategy)
 		return err
 	})
 	if err == nil {
-		err = c.replayJournal(engine)
+		err = c.replayJournal(loaded)
 	}
 	if err != nil {
 		return fmt.Errorf("loading campaign %s: %w; a test with another name, or another --data folder, starts afresh", c.key, err)
 	}
-	c.engine, c.checkpointed = engine, time.Now()
+	c.engine, c.checkpointed = loaded, time.Now()
 	for _, run := range c.runs() {
-		if state := engine.Run(run.id); state != nil {
+		if state := loaded.Run(run.id); state != nil {
 			run.armed.Set(state.Triggers())
 			run.findings = len(state.Document().Findings)
 		}
@@ -78,7 +79,7 @@ func (c *campaign) load() error {
 	return nil
 }
 
-func (c *campaign) replayJournal(engine *nemesis.Campaign) error {
+func (c *campaign) replayJournal(loaded *engine.Campaign) error {
 	c.journalled = 0
 	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
 		c.noteJournalled(raw)
@@ -86,7 +87,7 @@ func (c *campaign) replayJournal(engine *nemesis.Campaign) error {
 		if err != nil {
 			return err
 		}
-		state, _, err := in.apply(engine, id)
+		state, _, err := in.apply(loaded, id)
 		if err != nil {
 			return fmt.Errorf("replaying %s of run %s: %w", raw.Kind, id, err)
 		}

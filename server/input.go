@@ -5,6 +5,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -53,12 +54,12 @@ func encode[Document any](kind store.Kind, document Document) (*input, error) {
 }
 
 // apply gives the input to the run with the given id, and returns that run and the reply.
-func (in *input) apply(engine *nemesis.Campaign, id string) (run *nemesis.Run, reply any, err error) {
+func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, reply any, err error) {
 	if in.Kind == store.Start {
-		run, err = engine.Start(id, in.setup)
+		run, err = loaded.Start(id, in.setup)
 		return run, api.Started{Run: id, Strategy: in.setup.Strategy}, err
 	}
-	if run = engine.Run(id); run == nil {
+	if run = loaded.Run(id); run == nil {
 		return nil, nil, nemesis.ErrFinished
 	}
 	switch in.Kind {

@@ -1,25 +1,22 @@
 package server
 
 import (
-	"fmt"
-
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/engine"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
 
-// Player chooses one run's faults in the engine's place. The engine still
-// records the run and its findings. A Player doesn't outlive the Server.
+// Player lets a Go program choose one run's faults in the engine's place. The engine
+// still records the run and its findings. A Player doesn't outlive the Server.
 type Player interface {
 	AddOps(batch int64, ops []edn.Op) error
 	Next(nemesis.Request) (nemesis.Decision, error)
 	Fire(nemesis.Firing) (nemesis.Strike, error)
 	Triggers() []nemesis.Trigger
 }
-
-// replayStrategy tells a client that the server chooses, although the engine only watches.
-const replayStrategy nemesis.Strategy = "replay"
 
 // playback is a run's Player, if it has one.
 type playback struct {
@@ -29,12 +26,9 @@ type playback struct {
 }
 
 // apply gives an input to the engine, and lets the run's player overrule the reply.
-func (r *openRun) apply(in *input) (state *nemesis.Run, reply any, err error) {
-	engine, play := r.campaign.engine, r.campaign.server.config.Play
+func (r *openRun) apply(in *input) (state *engine.Run, reply any, err error) {
+	loaded, play := r.campaign.engine, r.campaign.server.config.Play
 	if play != nil && in.Kind == store.Start {
-		if in.setup.Strategy != nemesis.Jepsen {
-			return nil, nil, fmt.Errorf("this server replays a schedule, and needs the strategy %s, not %s", nemesis.Jepsen, in.setup.Strategy)
-		}
 		if r.player, err = play(in.setup); err != nil {
 			return nil, nil, err
 		}
@@ -42,15 +36,15 @@ func (r *openRun) apply(in *input) (state *nemesis.Run, reply any, err error) {
 	if r.player != nil && in.Kind == store.Fired {
 		// The engine gets a firing that no op will carry, so that its freeze is on record.
 		if strike, err := r.player.Fire(in.firing); err != nil || strike.Decision != 0 {
-			return engine.Run(r.id), strike, err
+			return loaded.Run(r.id), strike, err
 		}
 	}
-	if state, reply, err = in.apply(engine, r.id); err != nil || r.player == nil {
+	if state, reply, err = in.apply(loaded, r.id); err != nil || r.player == nil {
 		return state, reply, err
 	}
 	switch {
 	case in.Kind == store.Start:
-		reply = api.Started{Run: r.id, Strategy: replayStrategy}
+		reply = api.Started{Run: r.id, Strategy: protocol.Replay}
 	case in.Kind == store.Next:
 		reply, err = r.player.Next(in.request)
 	case in.Kind == store.Ops && (in.Batch == nemesis.Unnumbered || in.Batch >= r.nextBatch):
@@ -59,7 +53,7 @@ func (r *openRun) apply(in *input) (state *nemesis.Run, reply any, err error) {
 	return state, reply, err
 }
 
-func (p playback) triggers(state *nemesis.Run) []nemesis.Trigger {
+func (p playback) triggers(state *engine.Run) []nemesis.Trigger {
 	if p.player != nil {
 		return p.player.Triggers()
 	}

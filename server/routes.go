@@ -70,6 +70,10 @@ func (s *Server) start(r *http.Request, format edn.Format) ([]byte, error) {
 }
 
 func (s *Server) startRun(in *input, format edn.Format) ([]byte, error) {
+	in, err := s.assignStrategy(in)
+	if err != nil {
+		return nil, badRequest(err)
+	}
 	run, err := s.admit(store.CampaignOf(in.setup))
 	if err != nil {
 		return nil, err

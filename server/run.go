@@ -9,6 +9,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -85,7 +86,7 @@ func (r *openRun) load() error {
 	return r.campaign.load()
 }
 
-func (r *openRun) journal(in *input, state *nemesis.Run) error {
+func (r *openRun) journal(in *input, state *engine.Run) error {
 	update := store.Update{Run: r.id, At: time.Now(), Input: &in.Input, Records: state.Drain(), Finished: in.Kind == store.Finish}
 	if in.Kind == store.Start {
 		update.Setup = &in.setup

@@ -19,6 +19,7 @@ import (
 	"qnemesis/internal/api"
 	"qnemesis/internal/mallory"
 	"qnemesis/internal/store"
+	"qnemesis/internal/strategy"
 	"qnemesis/nemesis"
 )
 
@@ -47,6 +48,8 @@ type Config struct {
 	Mallory         MalloryConfig
 	// Play, if set, gives each run a Player. An error refuses the run.
 	Play func(nemesis.Setup) (Player, error)
+	// Replay is for qnemesis's own commands. It is the strategy of every run, each of which must ask for jepsen.
+	Replay strategy.Strategy
 }
 
 // Server is an http.Handler. It must be closed.

@@ -1,9 +1,7 @@
 package server_test
 
 import (
-	"bytes"
 	"flag"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -37,27 +35,10 @@ func TestKeptStoresOpenWholeAndCarryOn(t *testing.T) {
 			db := must.Get(store.OpenExisting(data))
 			defer db.Close()
 			runs := must.Get(db.Runs())
-			checkCheckpoint(t, db, runs[0].Campaign)
 			checkFailedRun(t, db, runs[0].ID)
 			stored := must.Get(db.Document(runs[1].ID))
 			checkCarriesOn(t, open(t, server.Config{Data: data}), stored)
 		})
-	}
-}
-
-// Gob drops a field that has been renamed without a word, but then has less to write.
-func checkCheckpoint(t *testing.T, db *store.Store, campaign store.Campaign) {
-	var stored, rewritten bytes.Buffer
-	must.Do(db.LoadCheckpoint(campaign, func(r io.Reader) error {
-		_, err := stored.ReadFrom(r)
-		return err
-	}))
-	size := stored.Len()
-	must.Do(must.Get(nemesis.LoadCampaign(&stored)).Save(&rewritten))
-	// Gob's numbers for types vary in length.
-	const slack = 200
-	if lost := size - rewritten.Len(); lost > slack {
-		t.Errorf("%d of the checkpoint's %d bytes were not read", lost, size)
 	}
 }
 

@@ -1,7 +1,5 @@
 package timeline
 
-import "qnemesis/internal/gobbed"
-
 // Summary is a window's happens-before pairs of event kinds.
 type Summary struct {
 	// Kinds are all the kinds that occurred.
@@ -47,12 +45,6 @@ func (s *Summariser) Reset() {
 		pairs.Nodes[i] = knowledge{Firsts: node.Firsts[:0]}
 	}
 }
-
-// MarshalBinary saves the window so far.
-func (s *Summariser) MarshalBinary() ([]byte, error) { return gobbed.Marshal(&s.s) }
-
-// UnmarshalBinary restores what MarshalBinary saved.
-func (s *Summariser) UnmarshalBinary(data []byte) error { return gobbed.Unmarshal(data, &s.s) }
 
 // happensBefore is the abstraction behind a summary. What one node knows of
 // another's kinds is always a prefix of that node's Firsts, so the value that

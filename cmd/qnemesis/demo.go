@@ -17,8 +17,10 @@ import (
 	"qnemesis/internal/client"
 	"qnemesis/internal/experiment"
 	"qnemesis/internal/experiment/present"
+	"qnemesis/internal/repro"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target"
+	"qnemesis/internal/target/builtin"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
 	"qnemesis/server"
@@ -47,12 +49,12 @@ type demo struct {
 
 // demoOutcome is what --json prints.
 type demoOutcome struct {
-	Run runOutcome `json:"run"`
+	Run builtin.Outcome `json:"run"`
 	// Faults are the last nemesis ops before the run's finding.
 	Faults     []nemesis.Step      `json:"faults"`
 	Comparison *experiment.Results `json:"comparison"`
 	Report     string              `json:"report,omitempty"`
-	Reproducer *shrinkOutcome      `json:"reproducer"`
+	Reproducer *repro.Shrunk       `json:"reproducer"`
 }
 
 func demoCommand() *cobra.Command {
@@ -106,13 +108,13 @@ func (d demo) shrink(cmd *cobra.Command, outcome *demoOutcome) error {
 	}
 	finding := outcome.Run.Findings[0].ID
 	d.say("\n3. Shrink finding %s to a reproducer\n", finding)
-	options := shrinkOptions{stageOptions: stageOptions{data: d.data}, budget: d.limit / shrinkShare, replays: defaultReplays}
-	shrunk, err := options.shrink(cmd, finding, io.Discard)
+	search := repro.Search{Budget: d.limit / shrinkShare, Replays: defaultReplays, Progress: io.Discard}
+	shrunk, err := (&repro.Stage{Data: d.data}).Shrink(cmd.Context(), finding, search)
 	if err != nil {
 		return err
 	}
 	outcome.Reproducer = &shrunk
-	if err := shrunk.tell(d.story); err != nil {
+	if err := tellShrunk(d.story, shrunk); err != nil {
 		return err
 	}
 	d.say("Run it again with `qnemesis replay %s`.", shrunk.File)
@@ -122,14 +124,13 @@ func (d demo) shrink(cmd *cobra.Command, outcome *demoOutcome) error {
 func (d demo) say(format string, args ...any) { fmt.Fprintf(d.story, format+"\n", args...) }
 
 func (d demo) findBug(cmd *cobra.Command, outcome *demoOutcome) error {
-	run := runOptions{data: d.data, runSpec: runSpec{
+	test, err := builtin.Spec{
 		Target: "sim", Bug: d.bug, Strategy: nemesis.Adaptive, Seed: d.seed, Duration: demoRunDuration, Interval: target.DefaultInterval,
-	}}
-	builtIn, err := run.builtIn()
+	}.Test()
 	if err != nil {
 		return err
 	}
-	builtIn.setup.Name = "demo " + store.NewRunID()
+	test.Setup.Name = "demo " + store.NewRunID()
 	private, err := openServer(server.Config{Data: d.data}, cmd.ErrOrStderr())
 	if err != nil {
 		return err
@@ -138,14 +139,13 @@ func (d demo) findBug(cmd *cobra.Command, outcome *demoOutcome) error {
 	connection := client.New(private.address, "")
 	defer connection.Close()
 
-	d.say("1. Find a bug\n\nA simulated Raft store of %d nodes sends its history to the server at http://%s, as EDN,", len(builtIn.setup.Nodes), private.address)
+	d.say("1. Find a bug\n\nA simulated Raft store of %d nodes sends its history to the server at http://%s, as EDN,", len(test.Setup.Nodes), private.address)
 	d.say("and asks it for faults. The server is told nothing of the bug that is switched on:\n  %s\n", describeBug(d.bug))
 	whole := cmd.Context()
 	half, cancel := context.WithTimeout(whole, d.limit/2)
 	defer cancel()
-	cmd.SetContext(half)
-	outcome.Run, err = run.perform(cmd, builtIn, connection)
-	cmd.SetContext(whole)
+	test.Progress = runProgress(cmd.ErrOrStderr())
+	outcome.Run, err = test.Perform(half, d.data, connection)
 	if err != nil && (half.Err() == nil || whole.Err() != nil) {
 		return err
 	}
@@ -176,7 +176,7 @@ func faultsBefore(stored *store.Store, run nemesis.Document) ([]nemesis.Step, er
 	return steps[max(0, len(steps)-shownFaults):], err
 }
 
-func (d demo) tellRun(run runOutcome, faults []nemesis.Step) {
+func (d demo) tellRun(run builtin.Outcome, faults []nemesis.Step) {
 	effort := fmt.Sprintf("%v of virtual time, %d client ops and %d faults", run.Result.Elapsed.Round(time.Second), run.Result.Ops.Invoke, run.Faults)
 	if len(run.Findings) == 0 {
 		d.say("Nothing was found in %s. The verdict is %s.", effort, run.Verdict)

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
+	"qnemesis/internal/repro"
 
-	"qnemesis/internal/schedule"
+	"github.com/spf13/cobra"
 )
 
 type replayOptions struct {
-	stageOptions
+	stage       *repro.Stage
 	bug         string
 	seed        int64
 	print, json bool
@@ -27,15 +27,15 @@ func replayCommand() *cobra.Command {
 		Short: "Run a finding's faults and triggers again",
 		Long: `Run the faults and triggers of a finding, or of a schedule's file, again: on the
 built-in target that it came from, or around a Jepsen command that uses the adapter.
-In the command, ` + secondsMark + ` stands for the schedule's length.
+In the command, ` + repro.SecondsMark + ` stands for the schedule's length.
 
 The exit status is 1 if there was a finding, and 2 if the replay was inconclusive.`,
 		Example: `  qnemesis replay 20260101-120000-abcdef.1
   qnemesis replay 20260101-120000-abcdef.1 --print > bug.edn
-  qnemesis replay bug.edn -- lein run test --time-limit ` + secondsMark,
+  qnemesis replay bug.edn -- lein run test --time-limit ` + repro.SecondsMark,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.execute(cmd, args[0]) },
 	}
-	o.addFlags(cmd)
+	o.stage = newStage(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.print, "print", false, "print the schedule as EDN, and run nothing")
 	flags.StringVar(&o.bug, "bug", "", "built-in targets: another bug to switch on; none is the correct system")
@@ -54,12 +54,8 @@ func (o replayOptions) execute(cmd *cobra.Command, name string) error {
 		_, err := io.WriteString(cmd.OutOrStdout(), script.String())
 		return err
 	}
-	stage, err := o.open(cmd)
-	if err != nil {
-		return err
-	}
-	defer stage.close()
-	result, err := stage.play(cmd.Context(), script)
+	defer o.stage.Close()
+	result, err := o.stage.Play(cmd.Context(), script)
 	if err == nil {
 		err = o.tell(cmd.OutOrStdout(), script, result)
 	}
@@ -74,17 +70,16 @@ func (o replayOptions) execute(cmd *cobra.Command, name string) error {
 	return nil
 }
 
-func (o replayOptions) schedule(cmd *cobra.Command, name string) (schedule.Schedule, error) {
-	subject, err := loadSubject(o.data, name)
-	script := subject.schedule
+func (o replayOptions) schedule(cmd *cobra.Command, name string) (repro.Schedule, error) {
+	script, err := repro.Find(o.stage.Data, name)
 	if err != nil {
 		return script, err
 	}
-	if len(o.command) > 0 || script.Target.IsZero() {
+	if len(o.stage.Command) > 0 || script.Target.IsZero() {
 		return script, refuseFlags(cmd, "a Jepsen test", "bug", "seed")
 	}
 	if o.bug != "" {
-		script.Target = withSetting(script.Target, "bug", o.bug)
+		script = script.WithSetting("bug", o.bug)
 	}
 	if cmd.Flags().Changed("seed") {
 		script.Seed = o.seed
@@ -92,7 +87,7 @@ func (o replayOptions) schedule(cmd *cobra.Command, name string) (schedule.Sched
 	return script, refuseFlags(cmd, "a built-in target", "command-timeout")
 }
 
-func (o replayOptions) tell(out io.Writer, script schedule.Schedule, r performance) error {
+func (o replayOptions) tell(out io.Writer, script repro.Schedule, r repro.Performance) error {
 	if o.json {
 		return printJSON(out, r)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"qnemesis/internal/repro"
+	"qnemesis/internal/target/builtin"
 	"qnemesis/internal/testneed"
 )
 
@@ -22,20 +24,20 @@ func failing[T any](t *testing.T, program binary, data, command string, args ...
 func TestAFindingReplaysExactlyAndShrinksToARegressionTest(t *testing.T) {
 	t.Parallel()
 	program, data := binary(testneed.Qnemesis(t)), t.TempDir()
-	want := failing[runOutcome](t, program, data, "run", "--bug", "ack-before-sync").Findings[0]
-	again := failing[performance](t, program, data, "replay", want.ID)
+	want := failing[builtin.Outcome](t, program, data, "run", "--bug", "ack-before-sync").Findings[0]
+	again := failing[repro.Performance](t, program, data, "replay", want.ID)
 	if got := again.Findings[0]; !again.Reproduced || got.Time != want.Time || got.Signature != want.Signature || len(again.Departures) > 0 {
 		t.Fatalf("the replay found %+v, want %+v; %v", got, want, again.Departures)
 	}
 
 	out, _, err := program.execute(t, data, "shrink", again.Findings[0].ID, "--json", "--budget", "1h", "--replays", "3")
-	shrunk := decoded[shrinkOutcome](t, out, err)
+	shrunk := decoded[repro.Shrunk](t, out, err)
 	if shrunk.FaultsAfter != 1 || shrunk.FaultsBefore <= 1 || shrunk.Reproduced != 3 || shrunk.Replays != 3 {
 		t.Fatalf("%s\n%s", out, fileText(t, shrunk.File))
 	}
 
 	elsewhere := t.TempDir()
-	if !failing[performance](t, program, elsewhere, "replay", shrunk.File).Reproduced {
+	if !failing[repro.Performance](t, program, elsewhere, "replay", shrunk.File).Reproduced {
 		t.Error("the file gave another finding")
 	}
 	if out, _, err := program.execute(t, elsewhere, "replay", shrunk.File, "--bug", "none"); err != nil || !strings.Contains(out, "did not come back") {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -17,9 +16,6 @@ type reportOptions struct {
 	data, output   string
 	shiViz, asJSON bool
 }
-
-// unsafeInFileName matches what a campaign's name may have and a file's name shouldn't.
-var unsafeInFileName = regexp.MustCompile(`[^\pL\pN._-]+`)
 
 func reportCommand() *cobra.Command {
 	var options reportOptions
@@ -64,7 +60,7 @@ func (o reportOptions) write(cmd *cobra.Command, name string) error {
 	if o.output == "-" {
 		return write(cmd.OutOrStdout(), db, subject)
 	}
-	path := cmp.Or(o.output, fmt.Sprintf("report-%.50s%s", unsafeInFileName.ReplaceAllString(subject.Name, "-"), extension))
+	path := cmp.Or(o.output, fmt.Sprintf("report-%.50s%s", store.FileName(subject.Name), extension))
 	if err := write.ToFile(path, db, subject); err != nil {
 		return err
 	}

@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,6 +16,7 @@ import (
 	"qnemesis/internal/client"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target"
+	"qnemesis/internal/target/builtin"
 	"qnemesis/internal/target/etcd"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
@@ -25,19 +24,12 @@ import (
 )
 
 type runOptions struct {
-	runSpec
+	builtin.Spec
 	data, server, campaign string
 	json                   bool
 }
 
-// runOutcome is the run's document, and what only the target knows.
-type runOutcome struct {
-	nemesis.Document
-	Target  string        `json:"target"`
-	Bug     string        `json:"bug"`
-	History string        `json:"history"`
-	Result  target.Result `json:"result"`
-}
+var defaultDurations = map[string]time.Duration{"sim": 10 * time.Minute, "etcd": time.Minute}
 
 func runCommand() *cobra.Command {
 	var o runOptions
@@ -96,12 +88,12 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	if !cmd.Flags().Changed("agent") {
 		o.Agent = o.Target == "etcd"
 	}
-	builtIn, err := o.builtIn()
+	test, err := o.Test()
 	if err != nil {
 		return err
 	}
 	// What a campaign has learned changes its runs, so by default each has its own.
-	builtIn.setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
+	test.Setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
 	address := o.server
 	if address == "" && (o.campaign != "" || o.Target != "sim") {
 		var stop func() error
@@ -118,7 +110,8 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 		connection = client.New(address, environmentToken())
 		defer connection.Close()
 	}
-	outcome, err := o.perform(cmd, builtIn, connection)
+	test.Progress = runProgress(cmd.ErrOrStderr())
+	outcome, err := test.Perform(cmd.Context(), o.data, connection)
 	if outcome.Result.Elapsed > 0 && outcome.Run != "" {
 		err = errors.Join(err, o.print(cmd.OutOrStdout(), outcome))
 	}
@@ -128,53 +121,12 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 	return err
 }
 
-// perform runs the test. One that fails or is interrupted is still closed, and is never a pass.
-func (o runOptions) perform(cmd *cobra.Command, builtIn builtInTarget, connection *client.Client) (runOutcome, error) {
-	ctx := cmd.Context()
-	run, err := startSession(ctx, connection, o.data, builtIn.setup)
-	if err != nil {
-		return runOutcome{}, err
+func runProgress(out io.Writer) builtin.Progress {
+	return func(length time.Duration) (show func(time.Duration), done func()) {
+		bar := newRunProgress(out, length)
+		// A broken terminal must not end the run.
+		return func(now time.Duration) { _ = bar.Set64(int64(now.Seconds())) }, func() { _ = bar.Clear() }
 	}
-	outcome := runOutcome{Target: o.Target, Bug: o.Bug}
-	history, err := o.createFiles(run.id)
-	if err == nil {
-		outcome.History = history.Name()
-		bar := newRunProgress(cmd.ErrOrStderr(), o.Duration)
-		chooser := progressChooser{run.chooser, bar}
-		outcome.Result, err = builtIn.run(ctx, chooser, history, filepath.Dir(outcome.History))
-		err = errors.Join(err, history.Close())
-		_ = bar.Clear()
-	}
-	if ctx.Err() != nil {
-		err = errors.New("the run was interrupted")
-	}
-	outcome.Result.CutShort(err)
-	verdict := outcome.Result.Verdict()
-	if outcome.History != "" {
-		verdict.Store = filepath.Dir(outcome.History)
-	}
-	var finishErr error
-	outcome.Document, finishErr = run.finish(verdict)
-	return outcome, cmp.Or(err, finishErr)
-}
-
-// createFiles makes the run's folder, saves its spec there, and opens its history.
-func (o runOptions) createFiles(run string) (*os.File, error) {
-	folder, err := filepath.Abs(runFolder(o.data, run))
-	if err != nil {
-		return nil, err
-	}
-	spec, err := json.MarshalIndent(o.runSpec, "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(folder, 0o750); err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(folder, "run.json"), append(spec, '\n'), 0o640); err != nil {
-		return nil, err
-	}
-	return os.Create(filepath.Join(folder, "history.edn"))
 }
 
 // newRunProgress counts the run's seconds, on a terminal only.
@@ -185,17 +137,7 @@ func newRunProgress(out io.Writer, duration time.Duration) *progressbar.Progress
 	return progressbar.NewOptions64(int64(duration.Seconds())+1, progressbar.OptionSetWriter(out), progressbar.OptionThrottle(time.Second/5))
 }
 
-type progressChooser struct {
-	target.Chooser
-	bar *progressbar.ProgressBar
-}
-
-func (p progressChooser) Next(request nemesis.Request) (nemesis.Decision, error) {
-	_ = p.bar.Set64(int64(request.Time.Seconds())) // a broken terminal must not end the run
-	return p.Chooser.Next(request)
-}
-
-func (o runOptions) print(out io.Writer, r runOutcome) error {
+func (o runOptions) print(out io.Writer, r builtin.Outcome) error {
 	if o.json {
 		return printJSON(out, r)
 	}

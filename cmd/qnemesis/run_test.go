@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"qnemesis/internal/target/builtin"
 )
 
 func executeRun(ctx context.Context, data string, args ...string) (string, error) {
@@ -27,7 +29,7 @@ func TestRunIsStoredAndRepeatable(t *testing.T) {
 	var histories [2]string
 	for i := range histories {
 		out, err := executeRun(t.Context(), data, "--seed", "5", "--duration", "30s", "--json")
-		var outcome runOutcome
+		var outcome builtin.Outcome
 		if err := errors.Join(err, json.Unmarshal([]byte(out), &outcome)); err != nil {
 			t.Fatal(err)
 		}

@@ -1,5 +1,6 @@
 // Package gobbed lets a type be checkpointed without exporting its fields: it
-// keeps them in a struct of its own, and marshals that.
+// keeps them in a struct of its own, and marshals that. The fields' names are
+// then a released format, which the kept checkpoints test.
 package gobbed
 
 import (

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +18,11 @@ import (
 func NewRunID() string {
 	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 }
+
+var unsafeInFileName = regexp.MustCompile(`[^\pL\pN._-]+`)
+
+// FileName makes a campaign's name, or any other that a user gave, safe as a file's.
+func FileName(name string) string { return unsafeInFileName.ReplaceAllString(name, "-") }
 
 // Update is news of one run. Every part but Run is optional.
 type Update struct {

@@ -18,7 +18,7 @@
        (catch clojure.lang.ExceptionInfo e (ex-message e))))
 
 (def ^:private refused
-  (-> (io/resource "qnemesis/schedule_test.clj") io/file (io/file "../../../../internal/schedule/testdata/refused.edn")
+  (-> (io/resource "qnemesis/schedule_test.clj") io/file (io/file "../../../../internal/repro/testdata/refused.edn")
       .getCanonicalFile slurp edn/read-string))
 
 (deftest what-the-server-refuses-is-refused-here

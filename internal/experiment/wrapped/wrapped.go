@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -55,6 +56,10 @@ func (s Settings) environment(url string) []string {
 	rate := ""
 	if s.FaultRate > 0 {
 		rate = fmt.Sprint(s.FaultRate)
+	}
+	// A replay's server takes over runs that ask for jepsen, which is a name that every client knows.
+	if s.Strategy == protocol.Replay {
+		s.Strategy = nemesis.Jepsen
 	}
 	env := append(os.Environ(), "QNEMESIS_URL="+url, "QNEMESIS_CAMPAIGN="+s.Campaign,
 		"QNEMESIS_STRATEGY="+string(s.Strategy), fmt.Sprint("QNEMESIS_SEED=", s.Seed), "QNEMESIS_FAULT_RATE="+rate, "QNEMESIS_SCHEDULE=")

@@ -1,0 +1,147 @@
+package finding
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	"qnemesis/internal/fault"
+	"qnemesis/internal/protocol"
+)
+
+const (
+	// crashSlack is how far a process's end may be from the op that caused it.
+	crashSlack = time.Second
+	// aftermath is how long after a panic the node's other signs belong to it.
+	aftermath = 5 * time.Second
+	// This many excuses are kept, for crashes that are reported late.
+	keptExcuses = 128
+	maxSuspects = 1024
+)
+
+// Membership nemeses have no standard names, but nearly all use these words.
+var (
+	removal  = regexp.MustCompile(`(?i)remove|shrink|leave|decommission|evict|retire|replace`)
+	addition = regexp.MustCompile(`(?i)add|grow|join`)
+)
+
+// selfInflicted matches an exit that neither a kill nor a removal explains.
+var selfInflicted = regexp.MustCompile(`killed by SIG(SEGV|ABRT|BUS|FPE|ILL|SYS|TRAP)\b`)
+
+// crashLog holds crashes until the history shows whether the test itself caused them.
+type crashLog struct {
+	Suspects []suspect `cbor:"suspects"`
+	Excuses  []excuse  `cbor:"excuses"`
+	// Reported is the last crash of each node that became a finding.
+	Reported map[int]suspect `cbor:"reported"`
+}
+
+type suspect struct {
+	Node  int            `cbor:"node"`
+	Crash protocol.Crash `cbor:"crash"`
+}
+
+// excuse is a span in which the test may have ended a process. No Nodes means any.
+type excuse struct {
+	From    time.Duration `cbor:"from"`
+	To      time.Duration `cbor:"to"`
+	Nodes   []int         `cbor:"nodes"`
+	Removal bool          `cbor:"removal"`
+}
+
+// Suspect takes the signs that a node's process failed.
+func (j *Judge) Suspect(node int, crashes []protocol.Crash) {
+	l := &j.s.Crashes
+	for _, crash := range crashes[:min(len(crashes), maxSuspects-len(l.Suspects))] {
+		l.Suspects = append(l.Suspects, suspect{node, crash})
+	}
+}
+
+// NemesisEnded records what an op could explain. Of ops outside the catalogue
+// nothing is known, so each could be a kill: a missed crash beats a false alarm.
+func (j *Judge) NemesisEnded(op fault.Outcome) {
+	l := &j.s.Crashes
+	if len(l.Excuses) >= 2*keptExcuses {
+		oldest := l.Excuses[keptExcuses].From
+		l.Excuses = slices.DeleteFunc(l.Excuses, func(e excuse) bool { return e.To < oldest })
+	}
+	during := excuse{From: op.Invoked - crashSlack, To: op.Completed + crashSlack, Nodes: op.Nodes}
+	switch effect := j.faults.Condition().Effect(op.F); {
+	case effect == protocol.Kill:
+		if op.Failed {
+			during.Nodes = nil
+		}
+	case effect != "":
+		return
+	case removal.MatchString(op.F):
+		during.To, during.Removal = protocol.MaxTime, true
+	case addition.MatchString(op.F):
+		for i := range l.Excuses {
+			if e := &l.Excuses[i]; e.Removal && !op.Failed && len(e.Nodes) <= 1 && e.covers(op.Nodes) {
+				e.To, e.Removal = during.To, false
+			}
+		}
+	case op.Heals:
+		return
+	default:
+		during.Nodes = nil
+	}
+	l.Excuses = append(l.Excuses, during)
+}
+
+func (e *excuse) covers(nodes []int) bool {
+	return len(e.Nodes) == 0 || slices.ContainsFunc(nodes, func(node int) bool { return slices.Contains(e.Nodes, node) })
+}
+
+// HistoryReached says that all ops up to a time have been added.
+func (j *Judge) HistoryReached(lastOp time.Duration) { j.judgeCrashes(lastOp, false) }
+
+// judgeCrashes decides on the crashes that the history has moved past. Those
+// that it never passes happened during teardown.
+func (j *Judge) judgeCrashes(lastOp time.Duration, final bool) {
+	log := &j.s.Crashes
+	// A log's account can come just after the exit that it explains.
+	slices.SortStableFunc(log.Suspects, func(a, b suspect) int { return cmp.Compare(a.settledAt(), b.settledAt()) })
+	known := lastOp
+	if busy, isBusy := j.faults.Busy(); isBusy {
+		known = min(known, busy.Invoked)
+	}
+	for len(log.Suspects) > 0 {
+		next := log.Suspects[0]
+		passed := next.settledAt()+crashSlack <= known
+		if !passed && !final {
+			return
+		}
+		log.Suspects = log.Suspects[1:]
+		if passed || next.Crash.Kind != protocol.Exit && next.Crash.Time <= lastOp {
+			j.judge(next)
+		}
+	}
+}
+
+func (s suspect) settledAt() time.Duration {
+	if s.Crash.Kind == protocol.Exit {
+		return s.Crash.Time + crashSlack
+	}
+	return s.Crash.Time
+}
+
+func (j *Judge) judge(s suspect) {
+	log, crash := &j.s.Crashes, s.Crash
+	last, crashedBefore := log.Reported[s.Node]
+	if crashedBefore && crash.Time-last.Crash.Time < aftermath && crash.Kind != last.Crash.Kind {
+		return
+	}
+	excused := slices.ContainsFunc(log.Excuses, func(e excuse) bool {
+		return e.From <= crash.Time && crash.Time <= e.To && e.covers([]int{s.Node})
+	})
+	if crash.Kind == protocol.Exit && excused && !selfInflicted.MatchString(crash.Summary) {
+		return
+	}
+	if log.Reported == nil {
+		log.Reported = map[int]suspect{}
+	}
+	log.Reported[s.Node] = s
+	j.report(protocol.Finding{Kind: Crash, Summary: crash.Summary, Time: crash.Time, Node: j.nodes[s.Node], Evidence: crash.Excerpt})
+}

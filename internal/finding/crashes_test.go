@@ -1,0 +1,73 @@
+package finding
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/internal/protocol"
+)
+
+func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
+	const second, segfault = time.Second, "db was killed by SIGSEGV"
+	exit := func(at time.Duration) protocol.Crash {
+		return protocol.Crash{Time: at, Kind: protocol.Exit, Summary: "exit"}
+	}
+	panicked := func(at time.Duration) protocol.Crash {
+		return protocol.Crash{Time: at, Kind: "panic", Summary: "panic " + at.String()}
+	}
+	// The ops come at 10 s and 20 s, and the history ends at 60 s.
+	for name, c := range map[string]struct {
+		ops     []string
+		node    string
+		crashes []protocol.Crash
+		want    []string
+	}{
+		"an exit on its own":          {nil, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"a kill":                      {[]string{"kill"}, "n1", []protocol.Crash{exit(10 * second)}, nil},
+		"a kill of another node":      {[]string{"kill"}, "n2", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"a failure to restart":        {[]string{"kill", "start"}, "n1", []protocol.Crash{exit(10 * second), exit(20 * second)}, []string{"exit"}},
+		"a pause":                     {[]string{"pause"}, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"an unknown op":               {[]string{"nuke"}, "n2", []protocol.Crash{exit(10 * second)}, nil},
+		"a removed member":            {[]string{"remove-node"}, "n1", []protocol.Crash{exit(40 * second)}, nil},
+		"a removed member's segfault": {[]string{"remove-node"}, "n1", []protocol.Crash{{Time: 40 * second, Kind: protocol.Exit, Summary: segfault}}, []string{segfault}},
+		"a member that came back":     {[]string{"remove-node", "add-node"}, "n1", []protocol.Crash{exit(40 * second)}, []string{"exit"}},
+		"teardown":                    {nil, "n1", []protocol.Crash{exit(61 * second), panicked(62 * second)}, nil},
+		"a panic, seen after the end": {nil, "n1", []protocol.Crash{exit(30 * second), panicked(30*second + 1)}, []string{"panic 30.000000001s"}},
+		"a panic during a kill":       {[]string{"kill"}, "n1", []protocol.Crash{panicked(10 * second)}, []string{"panic 10s"}},
+		"a panic that recurs":         {nil, "n1", []protocol.Crash{panicked(10 * second), panicked(30 * second)}, []string{"panic 10s"}},
+	} {
+		x := newTrial()
+		x.Suspect(slices.Index(x.nodes, c.node), c.crashes)
+		for i, f := range c.ops {
+			x.now = time.Duration(i+1) * 10 * second
+			x.nemesis(f, `["n1"]`)
+		}
+		x.now = time.Minute
+		x.client("read", edn.OK)
+		x.finish()
+		var got []string
+		for _, finding := range x.Findings() {
+			got = append(got, finding.Summary)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: the findings are %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestACrashThatTheCheckerSawTooIsOneFinding(t *testing.T) {
+	const line = "crashed at libraft.so.2(+0x7904)[0x7f36e87cb904]"
+	for crashed, want := range map[string]int{"n1": 1, "n2": 2} {
+		x := newTrial()
+		x.Suspect(0, []protocol.Crash{{Time: time.Second, Kind: "signal", Summary: line}})
+		x.now = time.Minute
+		x.client("read", edn.OK)
+		x.Close(protocol.Verdict{Valid: edn.Bool(false), Crashed: crashed, Summary: "another"}, x.now, x.now)
+		findings := x.Findings()
+		if len(findings) != want || findings[0].Signature != "crash: crashed at libraft.so.N(+0x7904)[N]" {
+			t.Errorf("with a crash of %s in the verdict, the findings are %+v", crashed, findings)
+		}
+	}
+}

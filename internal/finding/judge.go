@@ -1,0 +1,97 @@
+// Package finding turns crashes, outages and the checker's word into findings
+// and a verdict. It reads only the history and what the nodes report, so every
+// strategy is judged alike. It is pure.
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"qnemesis/internal/checkpoint"
+	"qnemesis/internal/fault"
+	"qnemesis/internal/protocol"
+)
+
+// The kinds of finding.
+const (
+	Checker     = "checker"
+	Crash       = "crash"
+	Unavailable = "unavailable"
+)
+
+const (
+	maxFindings = 100
+	maxEvidence = 16 << 10
+	// defaultRecoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
+	defaultRecoveryLimit = time.Minute
+)
+
+// Judge holds one run's findings, and the evidence that may become more.
+type Judge struct {
+	run           string
+	nodes         []string
+	recoveryLimit time.Duration
+	faults        *fault.Ledger
+	s             judgeState
+}
+
+type judgeState struct {
+	Clients  Clients            `cbor:"clients"`
+	Crashes  crashLog           `cbor:"crashes"`
+	Findings []protocol.Finding `cbor:"findings"`
+	// Unlisted says that there were more findings than maxFindings.
+	Unlisted bool `cbor:"unlisted"`
+}
+
+// NewJudge returns the judge of a run that is starting. It only reads the ledger.
+func NewJudge(run string, setup protocol.Setup, faults *fault.Ledger) *Judge {
+	return &Judge{run: run, nodes: setup.Nodes, recoveryLimit: cmp.Or(setup.RecoveryLimit, defaultRecoveryLimit), faults: faults}
+}
+
+// Part is the judge's part of a checkpoint.
+func (j *Judge) Part() checkpoint.Part { return checkpoint.Value("findings", 1, &j.s) }
+
+// RecoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
+func (j *Judge) RecoveryLimit() time.Duration { return j.recoveryLimit }
+
+// Findings returns the findings so far, in the order that they were made. The caller fills in their Faults.
+func (j *Judge) Findings() []protocol.Finding { return j.s.Findings }
+
+// Found reports whether there is a finding of a kind.
+func (j *Judge) Found(kind string) bool {
+	return slices.ContainsFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Kind == kind })
+}
+
+func (j *Judge) report(finding protocol.Finding) {
+	finding.Signature = finding.Kind + ": " + generalised(finding.Summary)
+	if i := slices.IndexFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
+		j.s.Findings[i].Count++
+		return
+	}
+	if len(j.s.Findings) >= maxFindings && finding.Kind == Crash {
+		j.s.Unlisted = true
+		return
+	}
+	if len(finding.Evidence) > maxEvidence {
+		finding.Evidence = strings.ToValidUTF8(finding.Evidence[:maxEvidence], "") + "…"
+	}
+	finding.ID, finding.Count = fmt.Sprintf("%s.%d", j.run, len(j.s.Findings)+1), 1
+	j.s.Findings = append(j.s.Findings, finding)
+}
+
+// particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
+var particulars = regexp.MustCompile(`(\+?0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+
+// generalised keeps offsets such as +0x7904, which are all that tells crashes apart in a stripped binary.
+func generalised(summary string) string {
+	return particulars.ReplaceAllStringFunc(summary, func(number string) string {
+		if strings.HasPrefix(number, "+") {
+			return number
+		}
+		return "N"
+	})
+}

@@ -1,0 +1,45 @@
+package finding
+
+import (
+	"time"
+
+	"qnemesis/edn"
+	"qnemesis/internal/fault"
+	"qnemesis/internal/must"
+	"qnemesis/internal/protocol"
+)
+
+// trial gives a judge a history, as the engine does.
+type trial struct {
+	*Judge
+	now time.Duration
+}
+
+func form(text string) edn.Value { return must.Get(edn.Parse([]byte(text))) }
+
+func newTrial() *trial {
+	setup := protocol.Setup{Nodes: []string{"n1", "n2", "n3"}, Concurrency: 3, Faults: []protocol.Fault{
+		{F: form(":kill"), Undo: &protocol.Undo{F: form(":start"), Value: form(":all")}},
+		{F: form(":pause"), Undo: &protocol.Undo{F: form(":resume"), Value: form(":all")}},
+	}}
+	return &trial{Judge: NewJudge("run", setup, fault.NewLedger(setup))}
+}
+
+// nemesis adds an op that takes 100 ms, and completes with its own value.
+func (x *trial) nemesis(f, value string) {
+	for range 2 {
+		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, x.NemesisEnded, func(fault.Op) { x.NemesisBegan() })
+		x.now += 100 * time.Millisecond
+	}
+}
+
+func (x *trial) client(_ string, outcome edn.OpType) {
+	x.AddClientOp(edn.Invoke, x.now)
+	x.AddClientOp(outcome, x.now)
+	x.HistoryReached(x.now)
+}
+
+func (x *trial) finish() (verdict string, warnings []string) {
+	x.Close(protocol.Verdict{Valid: edn.Bool(true)}, x.now, x.now)
+	return x.Verdict(edn.Bool(true))
+}

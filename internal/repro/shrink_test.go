@@ -1,0 +1,134 @@
+package repro
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"qnemesis/edn"
+	"qnemesis/nemesis"
+)
+
+// numbered is a plan of n faults, each healed before the next, that fails when
+// it has all of the needed ones and luck agrees.
+func numbered(n int, needed []int, luck func() bool) Plan {
+	fault := nemesis.Fault{F: edn.Keyword("break"), Undo: &nemesis.Undo{F: edn.Keyword("mend")}}
+	plan := Plan{Budget: time.Hour, Replays: 10, Found: Outcome{Failed: true, Reached: 2 * n}}
+	for i := range n {
+		at, value := time.Duration(i)*time.Second, edn.Int(int64(i))
+		fault.Values = append(fault.Values, value)
+		plan.Schedule.Ops = append(plan.Schedule.Ops, Op{At: at, F: fault.F, Value: value}, Op{At: at, F: fault.Undo.F})
+	}
+	plan.Test.Faults = []nemesis.Fault{fault}
+	plan.Replay = func(_ context.Context, s Schedule) (Outcome, error) {
+		if checked, err := s.Checked(plan.Test); err != nil || len(checked.Ops) != len(s.Ops) {
+			return Outcome{}, errors.Join(errors.New("not allowed, or not healed"), err)
+		}
+		missing := func(i int) bool {
+			return !slices.ContainsFunc(s.Ops, func(op Op) bool { return op.Value.Text == fault.Values[i].Text })
+		}
+		return Outcome{Failed: !slices.ContainsFunc(needed, missing) && luck(), Reached: len(s.Ops)}, nil
+	}
+	return plan
+}
+
+func always() bool { return true }
+
+func TestOnlyTheNeededFaultsAreLeft(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(1, 12).Draw(t, "faults")
+		needed := rapid.SliceOfNDistinct(rapid.IntRange(0, n-1), 0, min(n, 3), rapid.ID).Draw(t, "needed")
+		plan := numbered(n, needed, always)
+		plan.Exact = rapid.Bool().Draw(t, "exact")
+		r, err := Shrink(context.Background(), plan)
+		if err != nil || r.FaultsBefore != n || r.FaultsAfter != len(needed) || r.Reproduced != 10 {
+			t.Fatalf("%v: %+v", err, r)
+		}
+	})
+}
+
+func TestAFailureThatOnlySometimesRecursIsShrunkAndSaidToBeSo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	plan := numbered(20, []int{4, 15}, func() bool { return random.IntN(2) == 0 })
+	plan.Replays = 100
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 2 || r.Reproduced < 30 || r.Reproduced > 70 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestAFaultThatLandedWellByLuckBecomesAStrike(t *testing.T) {
+	const lucky = 20
+	plan, event := numbered(40, []int{lucky}, always), Event{Kind: "narrow"}
+	plan.Schedule.Until = time.Minute
+	recorded, replay := plan.Schedule.String(), plan.Replay
+	plan.Exact, plan.Replay = true, func(ctx context.Context, s Schedule) (Outcome, error) {
+		outcome, err := replay(ctx, s)
+		if s.String() == recorded {
+			outcome.Landings = map[int]Event{2 * lucky: event}
+		} else if !slices.ContainsFunc(s.Ops, func(op Op) bool { return op.On != nil }) {
+			outcome.Failed = false
+		}
+		return outcome, err
+	}
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 1 || *r.Schedule.Ops[0].On != event {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestHealingThatWentOnAfterTheFindingIsNotReplayed(t *testing.T) {
+	offered := func(f string, at time.Duration) Op {
+		return Op{At: at * time.Second, F: edn.Keyword(f), Offered: true, Heals: f == "grow"}
+	}
+	var first []Op
+	plan := Plan{Budget: time.Hour, Found: Outcome{Failed: true, Time: 3 * time.Second, Reached: 3}}
+	plan.Schedule.Ops = []Op{offered("shrink", 1), offered("grow", 2), offered("shrink", 3), offered("grow", 4), offered("grow", 90)}
+	plan.Replay = func(_ context.Context, s Schedule) (Outcome, error) {
+		if first == nil {
+			first = s.Ops
+		}
+		return Outcome{}, nil
+	}
+	if _, err := Shrink(t.Context(), plan); err != nil || len(first) != 2 || !first[1].Heals {
+		t.Errorf("%v: the first candidate is %v, want the last fault and one healing", err, first)
+	}
+}
+
+func TestATestWithNoAgentIsNotKeptWaitingForEvents(t *testing.T) {
+	plan := numbered(8, []int{2}, always)
+	plan.Schedule.Ops[2*2].On = &Event{Kind: "narrow"}
+	plan.Found.Time = lastAt(plan.Schedule)
+	replay := plan.Replay
+	plan.Replay = func(ctx context.Context, s Schedule) (Outcome, error) {
+		outcome, err := replay(ctx, s)
+		outcome.Unarmed = true
+		return outcome, err
+	}
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || r.FaultsAfter != 1 || r.Schedule.Ops[0].On != nil || r.Schedule.Until != lastAt(r.Schedule)+minTail {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestOneLuckyFailureIsNotKept(t *testing.T) {
+	trials := 0
+	r, err := Shrink(t.Context(), numbered(4, nil, func() bool { trials++; return trials == 1 }))
+	if err != nil || r.FaultsAfter != 4 || r.Reproduced != 0 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}
+
+func TestOutOfTimeKeepsWhatItHad(t *testing.T) {
+	plan := numbered(4, []int{1}, always)
+	plan.Budget = 0
+	r, err := Shrink(t.Context(), plan)
+	if err != nil || !r.OutOfTime || r.Trials != 0 || r.FaultsAfter != 4 || r.Reproduced != 10 {
+		t.Errorf("%v: %+v", err, r)
+	}
+}

@@ -1,0 +1,123 @@
+package signal
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"qnemesis/internal/protocol"
+	"qnemesis/timeline"
+)
+
+const (
+	recentEvents = 1 << 15
+	// A trace has all of its last traceTail events, and before those the kinds that occur at most traceRare times.
+	traceTail = 1000
+	traceRare = 40
+	// A fault closely follows the events within closeness of the last one before it, if that is within strikeReach.
+	closeness   = 30 * time.Millisecond
+	strikeReach = time.Second
+)
+
+// recent is the latest part of the run.
+type recent struct {
+	// Events is a ring, of which Released in all have been written.
+	Events   []keptEvent `cbor:"events"`
+	Released int         `cbor:"released"`
+	// FaultNames holds the :f of each kind that stands for a fault landing on a node.
+	FaultKinds timeline.KindSet         `cbor:"fault-kinds"`
+	FaultNames map[timeline.Kind]string `cbor:"fault-names"`
+	Struck     map[landing]int          `cbor:"struck"`
+}
+
+// keptEvent is a timeline.Event under short keys, as a checkpoint holds so many.
+type keptEvent struct {
+	Time time.Duration `cbor:"1,keyasint"`
+	Send uint64        `cbor:"2,keyasint,omitempty"`
+	Recv uint64        `cbor:"3,keyasint,omitempty"`
+	Node int32         `cbor:"4,keyasint"`
+	Kind timeline.Kind `cbor:"5,keyasint"`
+}
+
+// landing is a fault that hit a node just after a kind of event there.
+type landing struct {
+	Kind  string `cbor:"kind"`
+	Fault string `cbor:"fault"`
+}
+
+func (p *recent) add(event timeline.Event) {
+	if len(p.Events) < recentEvents {
+		p.Events = append(p.Events, keptEvent(event))
+	} else {
+		p.Events[p.Released%recentEvents] = keptEvent(event)
+	}
+	p.Released++
+}
+
+// backward yields the events, the newest first.
+func (p *recent) backward() iter.Seq[keptEvent] {
+	return func(yield func(keptEvent) bool) {
+		for i := p.Released - 1; i >= p.Released-len(p.Events) && yield(p.Events[i%recentEvents]); i-- {
+		}
+	}
+}
+
+// noteLanding counts what a node was doing when a fault landed on it. A killed
+// or paused node falls silent, so its last event marks the moment.
+func (r *Recorder) noteLanding(fault timeline.Event) {
+	p := &r.s.Recent
+	var kinds timeline.KindSet
+	since, found := fault.Time-strikeReach, false
+	for event := range p.backward() {
+		if event.Time < since-timeline.Skew {
+			break
+		}
+		if event.Node == fault.Node && event.Time >= since && r.atlas.Kinds.OfNode(event.Kind) {
+			kinds.Add(event.Kind)
+			if !found {
+				since, found = event.Time-closeness, true
+			}
+		}
+	}
+	for kind := range kinds.All() {
+		p.Struck[landing{r.atlas.Kinds.Name(kind), p.FaultNames[fault.Kind]}]++
+	}
+}
+
+func (r *Recorder) struckPairs() []protocol.StruckPair {
+	pairs := make([]protocol.StruckPair, 0, len(r.s.Recent.Struck))
+	for key, count := range r.s.Recent.Struck {
+		pairs = append(pairs, protocol.StruckPair{Kind: key.Kind, Fault: key.Fault, Count: count})
+	}
+	slices.SortFunc(pairs, func(a, b protocol.StruckPair) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Fault, b.Fault))
+	})
+	return pairs
+}
+
+// Trace returns the stretch of the timeline that leads up to a time, as far as it is still known.
+func (r *Recorder) Trace(until time.Duration) (events []protocol.TraceEvent) {
+	var counts [timeline.MaxKinds]int
+	for event := range r.s.Recent.backward() {
+		counts[event.Kind]++
+	}
+	var kept []keptEvent
+	for event := range r.s.Recent.backward() {
+		rare := counts[event.Kind] <= traceRare || r.s.Recent.FaultKinds.Has(event.Kind)
+		if event.Time <= until && (len(kept) < traceTail || rare && len(kept) < 2*traceTail) {
+			kept = append(kept, event)
+		}
+	}
+	numbers := map[uint64]uint64{}
+	for _, event := range slices.Backward(kept) {
+		if event.Send != 0 {
+			numbers[event.Send] = uint64(len(numbers) + 1)
+		}
+		events = append(events, protocol.TraceEvent{
+			Time: event.Time, Node: r.nodes[event.Node], Kind: r.atlas.Kinds.Name(event.Kind),
+			Send: numbers[event.Send], Recv: numbers[event.Recv],
+		})
+	}
+	return events
+}
