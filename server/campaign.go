@@ -1,8 +1,8 @@
 package server
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -54,22 +54,20 @@ func (c *campaign) load() error {
 	if c.engine != nil {
 		return nil
 	}
-	fresh, err := c.server.strategy(c.key.Strategy)
-	if err != nil {
-		return badRequest(err)
-	}
-	loaded := engine.NewCampaign(c.key.Strategy, fresh)
-	err = c.server.store.LoadCheckpoint(c.key, func(saved io.Reader) (err error) {
-		loaded, err = engine.LoadCampaign(saved, c.server.strategy)
-		return err
-	})
-	if err == nil {
-		err = c.replayJournal(loaded)
+	loaded, err := c.restore(c.replayExactly)
+	recalled := errors.Is(err, errAnswersDiffer)
+	if recalled {
+		loaded, err = c.restore(c.replayAsHistory)
 	}
 	if err != nil {
 		return fmt.Errorf("loading campaign %s: %w; a test with another name, or another --data folder, starts afresh", c.key, err)
 	}
 	c.engine, c.checkpointed = loaded, time.Now()
+	if recalled {
+		c.server.log.Infof("campaign %s was left by another version of qnemesis, so its journal was read as history", c.key)
+		// The next checkpoint is due at once, so that the new journal can be replayed exactly.
+		c.checkpointed = time.Time{}
+	}
 	for _, run := range c.runs() {
 		if state := loaded.Run(run.id); state != nil {
 			run.armed.Set(state.Triggers())
@@ -77,24 +75,6 @@ func (c *campaign) load() error {
 		}
 	}
 	return nil
-}
-
-func (c *campaign) replayJournal(loaded *engine.Campaign) error {
-	c.journalled = 0
-	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
-		c.noteJournalled(raw)
-		in, err := decode(raw)
-		if err != nil {
-			return err
-		}
-		state, _, err := in.apply(loaded, id)
-		if err != nil {
-			return fmt.Errorf("replaying %s of run %s: %w", raw.Kind, id, err)
-		}
-		// These records were stored along with the input.
-		state.Drain()
-		return nil
-	})
 }
 
 func (c *campaign) runs() []*openRun {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"hash/crc32"
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
@@ -53,7 +54,7 @@ func encode[Document any](kind store.Kind, document Document) (*input, error) {
 	return decode(store.Input{Kind: kind, Batch: nemesis.Unnumbered, Body: body})
 }
 
-// apply gives the input to the run with the given id, and returns that run and the reply.
+// apply gives the input to the run with the given id, sets its Answer, and returns that run and the reply.
 func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, reply any, err error) {
 	if in.Kind == store.Start {
 		run, err = loaded.Start(id, in.setup)
@@ -68,12 +69,25 @@ func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, rep
 	case store.Events:
 		reply, err = api.Receipt{Received: len(in.events.Events)}, run.AddEvents(in.Batch, in.events)
 	case store.Next:
-		reply, err = run.Next(in.request)
+		var decision nemesis.Decision
+		decision, err = run.Next(in.request)
+		reply, in.Answer = decision, digest(decision)
 	case store.Fired:
-		reply, err = run.Fire(in.firing)
+		var strike nemesis.Strike
+		strike, err = run.Fire(in.firing)
+		reply, in.Answer = strike, uint32(strike.Decision)+1
 	case store.Finish:
 		err = run.Finish(in.verdict)
 		reply = run.Document()
 	}
 	return run, reply, err
+}
+
+// digest is never 0.
+func digest(decision nemesis.Decision) uint32 {
+	text := fmt.Append(nil, int64(decision.WaitUntil), decision.Triggers)
+	if op := decision.Op; op != nil {
+		text = fmt.Append(text, op.Decision, op.F, op.Value)
+	}
+	return max(1, crc32.ChecksumIEEE(text))
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
+	"regexp"
 	"testing"
 	"time"
 
@@ -37,7 +39,7 @@ func TestKeptStoresOpenWholeAndCarryOn(t *testing.T) {
 			runs := must.Get(db.Runs())
 			checkFailedRun(t, db, runs[0].ID)
 			stored := must.Get(db.Document(runs[1].ID))
-			checkCarriesOn(t, open(t, server.Config{Data: data}), stored)
+			checkCarriesOn(t, data, stored, &player{requests: (checkpointedTurns + journalledTurns) * requestsPerTurn, sent: stored.Ops})
 		})
 	}
 }
@@ -53,13 +55,26 @@ func checkFailedRun(t *testing.T, db *store.Store, id string) {
 	}
 }
 
-func checkCarriesOn(t *testing.T, s site, stored nemesis.Document) {
+func checkCarriesOn(t *testing.T, data string, stored nemesis.Document, test *player) {
+	db := must.Get(store.OpenExisting(data))
+	defer db.Close()
+	earlier := must.Get(db.Steps(stored.Run, 0))
+	s := open(t, server.Config{Data: data})
 	run := s.Run(stored.Run)
-	test := player{requests: (checkpointedTurns + journalledTurns) * requestsPerTurn, sent: stored.Ops}
+	loaded := must.Get(run.Document(t.Context()))
+	// The step in progress may have been closed.
+	if closed := loaded.Steps - stored.Steps; closed == 0 || closed == 1 {
+		loaded.Steps = stored.Steps
+	}
+	if !reflect.DeepEqual(loaded, stored) {
+		t.Errorf("the open run was\n%+v, and is\n%+v", stored, loaded)
+	}
 	test.play(t, run, 100)
-	if resumed := must.Get(run.Finish(t.Context(), valid)); resumed.Ops != test.sent || resumed.Faults <= stored.Faults || resumed.Verdict != "pass" {
+	resumed := must.Get(run.Finish(t.Context(), valid))
+	if resumed.Ops != test.sent || resumed.Faults <= stored.Faults || resumed.Verdict != "pass" {
 		t.Errorf("the open run went from %+v to %+v", stored, resumed)
 	}
+	checkSteps(t, earlier, must.Get(db.Steps(run.ID, 0)), resumed)
 	if status, page := s.ask("GET /v1/runs/"+run.ID+"/report", ""); status != http.StatusOK {
 		t.Errorf("its report: %d %.200s", status, page)
 	}
@@ -68,6 +83,36 @@ func checkCarriesOn(t *testing.T, s site, stored nemesis.Document) {
 	new(player).play(t, run, 100)
 	if next := must.Get(run.Finish(t.Context(), valid)); next.NewStates >= next.States {
 		t.Errorf("the next run knew none of its %d states", next.States)
+	}
+}
+
+// checkSteps wants the earlier steps untouched, and one step for each op, each with a decision of its own.
+func checkSteps(t *testing.T, earlier, steps []nemesis.Step, run nemesis.Document) {
+	if len(steps) != run.Steps || !reflect.DeepEqual(steps[:len(earlier)], earlier) {
+		t.Errorf("%d steps are stored, of %d, or the first %d have changed", len(steps), run.Steps, len(earlier))
+	}
+	decisions := map[int64]bool{}
+	for _, step := range steps {
+		if step.F != "" {
+			decisions[step.Decision] = true
+		}
+	}
+	if 2*int64(len(decisions)) != run.NemesisOps {
+		t.Errorf("the steps have %d decisions, and the history %d entries of the nemesis", len(decisions), run.NemesisOps)
+	}
+}
+
+func TestADamagedCheckpointIsNamed(t *testing.T) {
+	for _, damage := range []string{"UPDATE checkpoint_parts SET bytes = unhex(substr(hex(bytes), 1, 4000) || 'A5' || substr(hex(bytes), 4003))", "DELETE FROM checkpoint_parts"} {
+		config := server.Config{Data: t.TempDir()}
+		s := open(t, config)
+		run := must.Get(s.Start(t.Context(), setupNamed("register")))
+		new(player).play(t, run, 50)
+		must.Get(run.Finish(t.Context(), valid))
+		must.Get(openTables(t, config.Data).Exec(damage))
+		if _, err := s.Start(t.Context(), setupNamed("register")); err == nil || !regexp.MustCompile(`register.*checkpoint.*damaged`).MatchString(err.Error()) {
+			t.Errorf("%s: got %v", damage, err)
+		}
 	}
 }
 
@@ -96,4 +141,24 @@ func writeStore(t *testing.T, folder string) {
 	kept := openTables(t, folder)
 	must.Get(kept.Exec("PRAGMA journal_mode = WAL"))
 	must.Do(kept.Close())
+}
+
+// A journal with other answers in it stands for a strategy that has changed.
+func TestAJournalThatAnotherVersionAnsweredIsReadAsHistory(t *testing.T) {
+	for name, checkpointed := range map[string]int64{"no checkpoint": 0, "after a checkpoint": 40} {
+		t.Run(name, func(t *testing.T) {
+			config := server.Config{Data: t.TempDir(), CheckpointEvery: time.Hour}
+			s, test := open(t, config), new(player)
+			id := must.Get(s.Start(t.Context(), setupNamed("register"))).ID
+			if test.play(t, s.Run(id), checkpointed); checkpointed > 0 {
+				s.stop(t)
+				s = open(t, config)
+			}
+			test.play(t, s.Run(id), 61)
+			before, copied := must.Get(s.Run(id).Document(t.Context())), t.TempDir()
+			must.Get(openTables(t, config.Data).Exec("VACUUM INTO ?", filepath.Join(copied, "qnemesis.db")))
+			must.Get(openTables(t, copied).Exec("PRAGMA journal_mode = WAL; UPDATE journal SET answer = answer + 1 WHERE seq % 10 = 0 AND answer > 0"))
+			checkCarriesOn(t, copied, before, test)
+		})
+	}
 }

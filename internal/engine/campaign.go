@@ -29,6 +29,8 @@ type Campaign struct {
 	runs     map[string]*Run
 	// unread are the parts of its checkpoint that this version has no use for.
 	unread []unreadPart
+	// recalled is set during Recall.
+	recalled map[string][]protocol.Step
 }
 
 type campaignState struct {
@@ -60,6 +62,9 @@ func (c *Campaign) Start(id string, setup protocol.Setup) (*Run, error) {
 	}
 	c.s.Started++
 	run.tell(strategy.Began{})
+	if c.recalled != nil {
+		run.beginRecall(c.recalled[id])
+	}
 	return run, nil
 }
 

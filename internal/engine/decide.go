@@ -25,6 +25,10 @@ func (r *Run) Next(request protocol.Request) (protocol.Decision, error) {
 		return protocol.Decision{}, err
 	}
 	r.catchUp(request)
+	if r.steps.recall != nil {
+		r.steps.recall.answers++
+		return protocol.Decision{}, nil
+	}
 	request.Offers = slices.Clone(request.Offers)
 	for i, offer := range request.Offers {
 		request.Offers[i].Heals = r.faults.Heals(offer.F.Name())
@@ -154,6 +158,10 @@ func (r *Run) Fire(firing protocol.Firing) (protocol.Strike, error) {
 	}
 	if err := protocol.CheckTime(":time", firing.Time); err != nil {
 		return protocol.Strike{}, err
+	}
+	if r.steps.recall != nil {
+		r.steps.recall.noteFiring(firing)
+		return protocol.Strike{}, nil
 	}
 	if i := slices.IndexFunc(r.steps.Armed, func(t protocol.Trigger) bool { return t.ID == firing.Trigger }); i >= 0 {
 		firing.Kind = r.steps.Armed[i].Kind

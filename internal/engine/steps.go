@@ -30,6 +30,9 @@ type steps struct {
 	Ops     []opStart `cbor:"ops"`
 	// Closed wait to be drained.
 	Closed []protocol.Step `cbor:"closed"`
+
+	// recall is set during Recall.
+	recall *recall
 }
 
 type opStart struct {
@@ -69,6 +72,9 @@ func (s *steps) complete(op fault.Outcome, nodes []string) (planned bool) {
 	step := &s.Current
 	if step.Phase != strategy.Running || op.Decision != step.Op.Decision {
 		record.Why, record.End = "the test's own generator", op.Completed
+		if op.Decision != 0 {
+			record.Why = "an earlier decision"
+		}
 		s.add(record)
 		return false
 	}
@@ -89,21 +95,30 @@ func (s *steps) close(end time.Duration, reward float64) {
 
 func (s *steps) add(record protocol.Step) {
 	record.Number, record.Episode = s.Count, s.Episode
-	s.Count++
+	stored := false
+	if s.recall != nil {
+		var number int
+		if number, stored = s.recall.stored[keyOf(record)]; stored {
+			record.Number = number
+		}
+	}
+	if !stored {
+		s.Count, s.Closed = s.Count+1, append(s.Closed, record)
+	}
 	if record.F != "" {
 		s.Ops = append(s.Ops[max(0, len(s.Ops)+1-keptOps):], opStart{record.Number, record.Start})
 	}
-	s.Closed = append(s.Closed, record)
 }
 
 // addIdleFreeze keeps a freeze on record although no op in the history carries it.
 func (s *steps) addIdleFreeze(firing protocol.Firing) {
 	if firing.Frozen {
-		s.add(protocol.Step{
-			Start: firing.Time, Completed: firing.Time, End: firing.Time, Nodes: []string{firing.Node},
-			Trigger: &firing, Why: "frozen, and released without a strike",
-		})
+		s.addFreeze(firing, "frozen, and released without a strike")
 	}
+}
+
+func (s *steps) addFreeze(firing protocol.Firing, why string) {
+	s.add(protocol.Step{Start: firing.Time, Completed: firing.Time, End: firing.Time, Nodes: []string{firing.Node}, Trigger: &firing, Why: why})
 }
 
 func (s *steps) arm(triggers []protocol.Trigger) {

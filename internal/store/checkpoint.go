@@ -49,13 +49,19 @@ func (w *partWriter) Write(data []byte) (int, error) {
 
 // LoadCheckpoint gives load a campaign's last checkpoint, if it has one.
 func (s *Store) LoadCheckpoint(c Campaign, load func(io.Reader) error) error {
+	var taken bool
+	err := s.readers.QueryRow("SELECT EXISTS (SELECT 1 FROM checkpoints WHERE name = ? AND strategy = ?)", c.Name, c.Strategy).Scan(&taken)
+	if err != nil {
+		return err
+	}
 	rows, err := s.readers.Query("SELECT bytes FROM checkpoint_parts WHERE name = ? AND strategy = ? ORDER BY number", c.Name, c.Strategy)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	parts := &partReader{rows: rows}
-	if found, err := parts.next(); !found {
+	// Without its bytes, one that was taken must not pass for one that never was.
+	if found, err := parts.next(); err != nil || !found && !taken {
 		return err
 	}
 	return load(parts)

@@ -45,6 +45,8 @@ type Input struct {
 	Batch  int64
 	Format edn.Format
 	Body   []byte
+	// Answer is a digest of the reply, or 0 in the first release's journal.
+	Answer uint32
 }
 
 // Replay visits a campaign's inputs since its checkpoint, in order.
@@ -57,11 +59,11 @@ func (s *Store) eachInput(visit func(run string, in Input) error, from string, a
 	return s.eachRow(func(row *sql.Rows) error {
 		var run string
 		var in Input
-		if err := row.Scan(&run, &in.Kind, &in.Batch, &in.Format, &in.Body); err != nil {
+		if err := row.Scan(&run, &in.Kind, &in.Batch, &in.Format, &in.Body, &in.Answer); err != nil {
 			return err
 		}
 		return visit(run, in)
-	}, "SELECT run, kind, batch, format, body FROM "+from+" ORDER BY seq", args...)
+	}, "SELECT run, kind, batch, format, body, answer FROM "+from+" ORDER BY seq", args...)
 }
 
 // Prune empties the journal behind the checkpoints. It spares the last

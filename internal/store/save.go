@@ -77,7 +77,7 @@ func (s *Store) saveInput(tx *sql.Tx, u *Update) error {
 	if u.Input == nil {
 		return nil
 	}
-	_, err := tx.Stmt(s.appendInput).Exec(u.Run, u.At.UnixMilli(), u.Input.Kind, u.Input.Batch, u.Input.Format, u.Input.Body)
+	_, err := tx.Stmt(s.appendInput).Exec(u.Run, u.At.UnixMilli(), u.Input.Kind, u.Input.Batch, u.Input.Format, u.Input.Body, u.Input.Answer)
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	_ "modernc.org/sqlite"
@@ -23,14 +24,21 @@ import (
 const DefaultDir = "qnemesis-data"
 
 const (
-	databaseFile  = "qnemesis.db"
-	lockFile      = "server.lock"
-	schemaVersion = 1
-	maxReaders    = 4
+	databaseFile = "qnemesis.db"
+	lockFile     = "server.lock"
+	maxReaders   = 4
 )
 
-//go:embed schema.sql
-var schema string
+var (
+	//go:embed schema.sql
+	firstSchema string
+	//go:embed schema2.sql
+	toSchema2 string
+
+	// migrations[v] turns the schema's version v into v+1.
+	migrations    = []string{firstSchema, toSchema2}
+	schemaVersion = len(migrations)
+)
 
 // Store is an open data folder.
 type Store struct {
@@ -83,11 +91,11 @@ func (s *Store) connect() error {
 		return err
 	}
 	s.readers.SetMaxOpenConns(maxReaders)
-	s.appendInput, err = s.writer.Prepare("INSERT INTO journal (run, at, kind, batch, format, body) VALUES (?, ?, ?, ?, ?, ?)")
+	s.appendInput, err = s.writer.Prepare("INSERT INTO journal (run, at, kind, batch, format, body, answer) VALUES (?, ?, ?, ?, ?, ?, ?)")
 	return err
 }
 
-// setUp makes the tables. Processes take turns, because SQLite doesn't wait
+// setUp makes the tables, or brings them up to date. Processes take turns, because SQLite doesn't wait
 // for a rival while it changes the journal mode.
 func (s *Store) setUp() error {
 	folder, err := os.Open(s.dir)
@@ -102,14 +110,14 @@ func (s *Store) setUp() error {
 	if err := s.writer.QueryRow("PRAGMA user_version").Scan(&version); err != nil || version == schemaVersion {
 		return err
 	}
-	if version != 0 {
+	if version < 0 || version > schemaVersion {
 		return fmt.Errorf("a newer qnemesis wrote it: its schema is version %d, and this one reads version %d", version, schemaVersion)
 	}
 	if _, err := s.writer.Exec("PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
 	return s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, schemaVersion))
+		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", strings.Join(migrations[version:], "\n"), schemaVersion))
 		return err
 	})
 }

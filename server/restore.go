@@ -1,0 +1,72 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"qnemesis/internal/engine"
+	"qnemesis/internal/store"
+	"qnemesis/nemesis"
+)
+
+var errAnswersDiffer = errors.New("this version would have answered the journal otherwise")
+
+// restore builds an engine from the last checkpoint, and has replay give it the journal.
+func (c *campaign) restore(replay func(*engine.Campaign) error) (*engine.Campaign, error) {
+	fresh, err := c.server.strategy(c.key.Strategy)
+	if err != nil {
+		return nil, err
+	}
+	loaded := engine.NewCampaign(c.key.Strategy, fresh)
+	err = c.server.store.LoadCheckpoint(c.key, func(saved io.Reader) (err error) {
+		loaded, err = engine.LoadCampaign(saved, c.server.strategy)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loaded, replay(loaded)
+}
+
+// replayExactly leaves the engine as it was before it stopped, if it gives every reply as it did then.
+func (c *campaign) replayExactly(loaded *engine.Campaign) error {
+	return c.replay(loaded, func(state *engine.Run, in *input, answered uint32) error {
+		if in.Answer != answered {
+			return errAnswersDiffer
+		}
+		// These records were stored along with the input.
+		state.Drain()
+		return nil
+	})
+}
+
+// replayAsHistory keeps all that the tests sent, though the decisions in it are no longer ours.
+func (c *campaign) replayAsHistory(loaded *engine.Campaign) error {
+	stored := map[string][]nemesis.Step{}
+	for _, run := range c.runs() {
+		var err error
+		if stored[run.id], err = c.server.store.Steps(run.id, 0); err != nil {
+			return err
+		}
+	}
+	loaded.Recall(stored)
+	defer loaded.Resume()
+	return c.replay(loaded, func(*engine.Run, *input, uint32) error { return nil })
+}
+
+func (c *campaign) replay(loaded *engine.Campaign, applied func(state *engine.Run, in *input, answered uint32) error) error {
+	c.journalled = 0
+	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
+		c.noteJournalled(raw)
+		in, err := decode(raw)
+		if err != nil {
+			return err
+		}
+		state, _, err := in.apply(loaded, id)
+		if err != nil {
+			return fmt.Errorf("replaying %s of run %s: %w", raw.Kind, id, err)
+		}
+		return applied(state, in, raw.Answer)
+	})
+}
