@@ -16,6 +16,7 @@ import (
 	"qnemesis/internal/protocol"
 	"qnemesis/internal/signal"
 	"qnemesis/internal/strategy"
+	"qnemesis/timeline"
 )
 
 // maxOpenRuns bounds the runs of a campaign that haven't finished.
@@ -70,10 +71,13 @@ func (c *Campaign) Start(id string, setup protocol.Setup) (*Run, error) {
 
 func (c *Campaign) open(state runState) (run *Run, err error) {
 	faults := fault.NewLedger(state.Setup)
-	run = &Run{
-		s: state, campaign: c, faults: faults,
-		signals: c.atlas.NewRecorder(state.Setup.Nodes), judge: finding.NewJudge(state.ID, state.Setup, faults),
-	}
+	run = &Run{s: state, campaign: c, faults: faults, judge: finding.NewJudge(state.ID, state.Setup, faults)}
+	run.signals = c.atlas.NewRecorder(state.ID, state.Setup.Nodes, func(kind timeline.Kind) {
+		for _, open := range c.runs {
+			open.signals.Forget(kind)
+		}
+		run.tell(strategy.Replaced(kind))
+	})
 	if run.planner, err = c.strategy.Join(view{run}); err != nil {
 		return nil, err
 	}

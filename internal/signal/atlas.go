@@ -26,7 +26,7 @@ type calibration struct {
 }
 
 // NewAtlas returns an atlas that has met nothing.
-func NewAtlas() *Atlas { return &Atlas{States: NewStates()} }
+func NewAtlas() *Atlas { return &Atlas{Kinds: newKinds(), States: NewStates()} }
 
 // Parts are the atlas's parts of a checkpoint.
 func (a *Atlas) Parts() []checkpoint.Part {

@@ -26,6 +26,8 @@ type coverage struct {
 	NewStates int                `cbor:"new-states"`
 	Kinds     timeline.KindSet   `cbor:"kinds"`
 	Cross     []timeline.KindSet `cbor:"cross"`
+	// Forgotten counts the run's kinds that have given up their places.
+	Forgotten int `cbor:"forgotten"`
 }
 
 type windowClients struct {

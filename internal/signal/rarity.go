@@ -99,6 +99,13 @@ func (b *Rarity) NoteCrowd(together []timeline.Kind, few float64) {
 	}
 }
 
+// Forget makes a kind one that has never occurred.
+func (b *Rarity) Forget(kind timeline.Kind) {
+	if int(kind) < len(b.Kinds) {
+		b.Kinds[kind] = kindRecord{Relevance: 1}
+	}
+}
+
 // Prominence is 1 for a kind that occurs by itself, and small for one of many
 // that occur together, as the lines of a start-up do. Each is rare, but they are one occasion.
 func (b *Rarity) Prominence(kind timeline.Kind) float64 {

@@ -16,14 +16,19 @@ const maxWaiting = 4 << 20
 // Recorder puts one run's ops and events in causal order, and measures them the same way for every strategy.
 type Recorder struct {
 	atlas *Atlas
+	run   string
 	nodes []string
-	s     recorderState
+	// replacing is told of a kind whose number this recorder is about to give to another.
+	replacing func(timeline.Kind)
+	s         recorderState
 
 	opKinds map[opKind]timeline.Kind
 	// placed holds each node's events until flush, so that they enter the timeline as one batch.
 	placed   [][]timeline.Event
 	released []timeline.Event
 	closed   []protocol.Window
+	// turnedAway says that a hog, or any other source, found no place for a kind in this batch.
+	turnedAway map[bool]bool
 }
 
 type recorderState struct {
@@ -34,6 +39,8 @@ type recorderState struct {
 	Feedback  feedback           `cbor:"feedback"`
 	// Events counts those from inside nodes.
 	Events int64 `cbor:"events"`
+	// Latest is the time of the newest event to have been added.
+	Latest time.Duration `cbor:"latest"`
 }
 
 type opKind struct {
@@ -42,14 +49,15 @@ type opKind struct {
 	typ     edn.OpType
 }
 
-// NewRecorder returns the recorder of a run that is starting.
-func (a *Atlas) NewRecorder(nodes []string) *Recorder {
+// NewRecorder returns the recorder of a run that is starting. replacing must have every open run's recorder Forget the kind.
+func (a *Atlas) NewRecorder(run string, nodes []string, replacing func(timeline.Kind)) *Recorder {
 	return &Recorder{
-		atlas: a, nodes: nodes, opKinds: map[opKind]timeline.Kind{}, placed: make([][]timeline.Event, len(nodes)),
+		atlas: a, run: run, nodes: nodes, replacing: replacing, turnedAway: map[bool]bool{},
+		opKinds: map[opKind]timeline.Kind{}, placed: make([][]timeline.Event, len(nodes)),
 		s: recorderState{
 			Timeline: timeline.New(len(nodes)), Observers: make([]observer, len(nodes)),
 			Coverage: coverage{End: protocol.WindowLength},
-			Recent:   recent{FaultNames: map[timeline.Kind]string{}, Struck: map[landing]int{}},
+			Recent:   recent{FaultNames: map[timeline.Kind]string{}, Struck: map[landing]int{}, Renamed: map[timeline.Kind]time.Duration{}},
 		},
 	}
 }
@@ -67,8 +75,7 @@ func (r *Recorder) AddEvents(node int, batch int64, events *protocol.Events, now
 	}
 	for _, event := range events.Events {
 		r.s.Feedback.missing(event.Time)
-		kind := r.atlas.Kinds.intern(event.Kind)
-		r.s.Coverage.Kinds.Add(kind)
+		kind := r.kindNamed(event.Kind, event.Time)
 		r.atlas.Kinds.noteOnNode(kind, event.Send != 0 || event.Recv != 0)
 		r.place(node, timeline.Event{Time: event.Time, Kind: kind, Send: uint64(event.Send), Recv: uint64(event.Recv)})
 	}
@@ -79,13 +86,13 @@ func (r *Recorder) AddEvents(node int, batch int64, events *protocol.Events, now
 
 // AddClientOp takes an entry of a client of a node.
 func (r *Recorder) AddClientOp(node int, f string, typ edn.OpType, at time.Duration) {
-	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: f, typ: typ})})
+	r.place(node, timeline.Event{Time: at, Kind: r.kindOf(opKind{f: f, typ: typ}, at)})
 	r.s.Coverage.countClientOp(len(r.nodes), node, typ, at)
 }
 
 // AddNemesisOp takes a completion, as an event on each node that it touched.
 func (r *Recorder) AddNemesisOp(f string, nodes []int, at time.Duration, harms bool) {
-	kind := r.kindOf(opKind{f: f, nemesis: true})
+	kind := r.kindOf(opKind{f: f, nemesis: true}, at)
 	if harms && kind != timeline.Overflow {
 		r.s.Recent.FaultKinds.Add(kind)
 		r.s.Recent.FaultNames[kind] = f
@@ -95,19 +102,19 @@ func (r *Recorder) AddNemesisOp(f string, nodes []int, at time.Duration, harms b
 	}
 }
 
-func (r *Recorder) kindOf(key opKind) timeline.Kind {
-	kind, ok := r.opKinds[key]
-	if !ok {
-		prefix := "client:" + key.typ.String() + " "
-		if key.nemesis {
-			prefix = "nemesis:"
-		}
-		kind = r.atlas.Kinds.intern(prefix + key.f)
-		if kind != timeline.Overflow {
-			r.opKinds[key] = kind
-		}
+func (r *Recorder) kindOf(key opKind, at time.Duration) timeline.Kind {
+	if kind, ok := r.opKinds[key]; ok {
+		r.sight(kind, at)
+		return kind
 	}
-	r.s.Coverage.Kinds.Add(kind)
+	prefix := "client:" + key.typ.String() + " "
+	if key.nemesis {
+		prefix = "nemesis:"
+	}
+	kind := r.kindNamed(prefix+key.f, at)
+	if kind != timeline.Overflow {
+		r.opKinds[key] = kind
+	}
 	return kind
 }
 
@@ -117,6 +124,7 @@ func (r *Recorder) place(node int, event timeline.Event) {
 
 // Flush must follow each batch of ops.
 func (r *Recorder) Flush() {
+	clear(r.turnedAway)
 	for node, events := range r.placed {
 		r.s.Timeline.Add(node, events)
 		r.placed[node] = events[:0]
@@ -142,6 +150,7 @@ func (r *Recorder) Advance(until time.Duration, observe func([]timeline.Event)) 
 	pass()
 	if until == timeline.End {
 		r.closeLastWindow()
+		r.leave()
 	} else {
 		r.closeWindows(until)
 	}
@@ -163,7 +172,7 @@ func (r *Recorder) visit(event timeline.Event) {
 func (r *Recorder) Describe(doc *protocol.Document) []string {
 	counts, coverage := r.s.Timeline.Counts(), &r.s.Coverage
 	doc.States, doc.NewStates, doc.Epsilon = coverage.States.len(), coverage.NewStates, r.atlas.States.Epsilon()
-	doc.Events, doc.EventKinds, doc.CrossNodePairs = r.s.Events, coverage.Kinds.Len(), coverage.crossPairs()
+	doc.Events, doc.EventKinds, doc.CrossNodePairs = r.s.Events, coverage.Kinds.Len()+coverage.Forgotten, coverage.crossPairs()
 	doc.MatchedReceives, doc.UnmatchedReceives, doc.LateEvents = counts.Matched, counts.Unmatched, counts.Late
 	doc.LateSteps, doc.Struck, doc.Agents = r.s.Feedback.Late, r.struckPairs(), []protocol.Agent{}
 	for node, observer := range r.s.Observers {
@@ -173,7 +182,7 @@ func (r *Recorder) Describe(doc *protocol.Document) []string {
 	}
 	warnings := r.atlas.States.Warnings()
 	if coverage.Kinds.Has(timeline.Overflow) {
-		warnings = append(warnings, fmt.Sprintf("there are over %d kinds of event; the rest count as one", timeline.MaxKinds-1))
+		warnings = append(warnings, fmt.Sprintf("there were over %d kinds of event at once, and the rest counted as one; a binary file among the logs can cause that", timeline.MaxKinds-1))
 	}
 	return warnings
 }

@@ -16,7 +16,11 @@ import (
 	"qnemesis/timeline"
 )
 
-var twoNodes = []string{"n1", "n2"}
+// newRecorder returns that of a run which has the campaign to itself.
+func newRecorder(atlas *Atlas) (r *Recorder) {
+	r = atlas.NewRecorder("run", []string{"n1", "n2"}, func(kind timeline.Kind) { r.Forget(kind) })
+	return r
+}
 
 // window gives a recorder one window with some kinds of event on n1, and returns it.
 func window(r *Recorder, kinds ...string) protocol.Window {
@@ -31,10 +35,10 @@ func window(r *Recorder, kinds ...string) protocol.Window {
 
 func TestWindowsAreStatesOfTheCampaignAndCalmOnlyWhenLeftAlone(t *testing.T) {
 	atlas := NewAtlas()
-	r := atlas.NewRecorder(twoNodes)
+	r := newRecorder(atlas)
 	windows := []protocol.Window{window(r, "a", "b"), window(r, "a", "b")}
 	r.Disturb(r.OpenWindowEnd() - time.Second)
-	windows = append(windows, window(r, "c", "d"), window(atlas.NewRecorder(twoNodes), "c", "d"))
+	windows = append(windows, window(r, "c", "d"), window(newRecorder(atlas), "c", "d"))
 	var got []string
 	for _, w := range windows {
 		got = append(got, fmt.Sprint(w.State, w.New, w.Calm))
@@ -50,7 +54,7 @@ func TestARunCarriesOnPastTheLimitOfStates(t *testing.T) {
 	atlas := NewAtlas()
 	// These states are like nothing real.
 	must.Do(atlas.States.Part().Load(io.MultiReader(bytes.NewReader(header), rand.NewChaCha8([32]byte{}))))
-	r := atlas.NewRecorder(twoNodes)
+	r := newRecorder(atlas)
 	for i := range 10 {
 		window(r, fmt.Sprint("a", i), fmt.Sprint("b", i))
 	}

@@ -29,6 +29,8 @@ type recent struct {
 	FaultKinds timeline.KindSet         `cbor:"fault-kinds"`
 	FaultNames map[timeline.Kind]string `cbor:"fault-names"`
 	Struck     map[landing]int          `cbor:"struck"`
+	// Renamed holds the time up to which a number's events may be of a kind that has given it up.
+	Renamed map[timeline.Kind]time.Duration `cbor:"renamed"`
 }
 
 // keptEvent is a timeline.Event under short keys, as a checkpoint holds so many.
@@ -55,6 +57,11 @@ func (p *recent) add(event timeline.Event) {
 	p.Released++
 }
 
+func (p *recent) isOfFormerKind(event keptEvent) bool {
+	until, renamed := p.Renamed[event.Kind]
+	return renamed && event.Time <= until
+}
+
 // backward yields the events, the newest first.
 func (p *recent) backward() iter.Seq[keptEvent] {
 	return func(yield func(keptEvent) bool) {
@@ -73,7 +80,7 @@ func (r *Recorder) noteLanding(fault timeline.Event) {
 		if event.Time < since-timeline.Skew {
 			break
 		}
-		if event.Node == fault.Node && event.Time >= since && r.atlas.Kinds.OfNode(event.Kind) {
+		if event.Node == fault.Node && event.Time >= since && r.atlas.Kinds.OfNode(event.Kind) && !p.isOfFormerKind(event) {
 			kinds.Add(event.Kind)
 			if !found {
 				since, found = event.Time-closeness, true
@@ -114,8 +121,12 @@ func (r *Recorder) Trace(until time.Duration) (events []protocol.TraceEvent) {
 		if event.Send != 0 {
 			numbers[event.Send] = uint64(len(numbers) + 1)
 		}
+		name := r.atlas.Kinds.Name(event.Kind)
+		if r.s.Recent.isOfFormerKind(event) {
+			name = overflowName
+		}
 		events = append(events, protocol.TraceEvent{
-			Time: event.Time, Node: r.nodes[event.Node], Kind: r.atlas.Kinds.Name(event.Kind),
+			Time: event.Time, Node: r.nodes[event.Node], Kind: name,
 			Send: numbers[event.Send], Recv: numbers[event.Recv],
 		})
 	}

@@ -42,6 +42,10 @@ type Dropped struct {
 	Refused bool
 }
 
+// Replaced is a kind whose number now stands for a new kind of event. One run of the campaign is told.
+type Replaced timeline.Kind
+
+func (Replaced) isNews()  {}
 func (Began) isNews()     {}
 func (Elapsed) isNews()   {}
 func (ClientOp) isNews()  {}

@@ -3,6 +3,7 @@
 package adaptive
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -44,6 +45,14 @@ func (c *campaign) Join(v strategy.View) (strategy.Planner, error) {
 			Trails: make([][]timeline.Kind, nodes), SlowOffers: map[string]bool{},
 		},
 	}, nil
+}
+
+// forget leaves the learner's weights for the number, as they are small for a kind that was seldom seen, and are soon relearned.
+func (c *campaign) forget(kind timeline.Kind) {
+	c.rarity.Forget(kind)
+	if c.strikes.Tried[strikeKey{Kind: kind}] > 0 {
+		maps.DeleteFunc(c.strikes.Tried, func(key strikeKey, _ int) bool { return key.Kind == kind })
+	}
 }
 
 type planner struct {
@@ -98,6 +107,8 @@ func (p *planner) Observe(v strategy.View, news strategy.News) {
 		if news.Planned {
 			p.noteOwnOp(v.Step(), news.Outcome)
 		}
+	case strategy.Replaced:
+		p.campaign.forget(timeline.Kind(news))
 	case strategy.Dropped:
 		p.s.Lesson, p.s.Armed = nil, nil
 	}
