@@ -10,9 +10,24 @@ import (
 	"qnemesis/nemesis"
 )
 
+// syncEvery is about how much a power cut can lose.
+const syncEvery = time.Second
+
 // keepUp expires runs, takes checkpoints, prunes and syncs, until the server closes.
 func (s *Server) keepUp() {
-	ticker := time.NewTicker(min(time.Second, s.config.CheckpointEvery, s.config.ExpireAfter))
+	// Tidying waits for campaigns and for the store's writer, and syncing must wait for neither.
+	s.upkeep.Go(func() {
+		s.repeat(syncEvery, s.syncStore)
+		// The checkpoints that Close takes before it syncs can be slow.
+		if err := s.syncStore(); err != nil {
+			s.log.Error(err)
+		}
+	})
+	s.repeat(min(time.Second, s.config.CheckpointEvery, s.config.ExpireAfter), s.tidy)
+}
+
+func (s *Server) repeat(period time.Duration, chore func() error) {
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	var lastComplaint string
 	for {
@@ -22,12 +37,19 @@ func (s *Server) keepUp() {
 		case <-ticker.C:
 		}
 		// A full disk would otherwise say the same thing every second.
-		err := s.tidy()
+		err := chore()
 		if err != nil && !s.isClosing() && err.Error() != lastComplaint {
 			s.log.Error(err)
 		}
 		lastComplaint = fmt.Sprint(err)
 	}
+}
+
+func (s *Server) syncStore() error {
+	if err := s.store.Sync(); err != nil {
+		return fmt.Errorf("syncing the store: %w", err)
+	}
+	return nil
 }
 
 func (s *Server) tidy() error {
@@ -41,8 +63,8 @@ func (s *Server) tidy() error {
 	if err := s.store.Prune(time.Now()); err != nil {
 		errs = append(errs, fmt.Errorf("pruning the journal: %w", err))
 	}
-	if err := s.store.Sync(); err != nil {
-		errs = append(errs, fmt.Errorf("syncing the store: %w", err))
+	if err := s.store.Backfill(); err != nil {
+		errs = append(errs, fmt.Errorf("emptying the store's write-ahead log: %w", err))
 	}
 	return errors.Join(errs...)
 }

@@ -43,6 +43,8 @@ var (
 // Store is an open data folder.
 type Store struct {
 	dir string
+	// path is the database's, and absolute.
+	path string
 	// writer has one connection, so that writers queue here instead of polling in SQLite.
 	writer, readers *sql.DB
 	appendInput     *sql.Stmt
@@ -52,7 +54,7 @@ type Store struct {
 // Open opens the store in dir, and makes it if there is none.
 func Open(dir string) (*Store, error) {
 	// Raw ops can hold credentials.
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeFolder(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
 	s := &Store{dir: dir}
@@ -76,6 +78,7 @@ func (s *Store) connect() error {
 	if err != nil {
 		return err
 	}
+	s.path = path
 	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)"
 	// The write-ahead log may grow to 64 MiB before a writer has to wait for the disk.
 	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)" +
@@ -137,15 +140,9 @@ func (s *Store) Claim() (err error) {
 	return err
 }
 
-// Sync makes what has been written safe from a power cut, while writers carry on.
-func (s *Store) Sync() error {
-	_, err := s.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
-	return err
-}
-
-// Close closes the store.
+// Close syncs and closes the store.
 func (s *Store) Close() error {
-	var errs []error
+	errs := []error{s.syncAtClose()}
 	for _, db := range []*sql.DB{s.readers, s.writer} {
 		if db != nil {
 			errs = append(errs, db.Close())

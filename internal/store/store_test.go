@@ -60,11 +60,11 @@ func TestRivalsMakeOneStore(t *testing.T) {
 	}
 }
 
-func TestSyncNeedsNoLogAfterwards(t *testing.T) {
+func TestBackfillNeedsNoLogAfterwards(t *testing.T) {
 	dir, copied := t.TempDir(), t.TempDir()
 	s := open(t, dir)
 	must.Do(s.Save(Update{Run: "r", Setup: &nemesis.Setup{Name: "a"}}))
-	must.Do(s.Sync())
+	must.Do(s.Backfill())
 	database, err := os.ReadFile(filepath.Join(dir, databaseFile))
 	must.Do(errors.Join(err, os.WriteFile(filepath.Join(copied, databaseFile), database, 0o600)))
 	_, err = open(t, copied).Setup("r")
