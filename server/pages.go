@@ -76,6 +76,7 @@ func (s *Server) export(write report.Writer) pageWriter {
 				return err
 			}
 		}
+		subject.OnDamage = func(damage string) { s.log.Warn(damage) }
 		return write(w, s.store, subject)
 	}
 }

@@ -147,7 +147,7 @@ func (s *Server) document(id string, format edn.Format) ([]byte, error) {
 			return text, nil
 		}
 	}
-	return s.store.DocumentText(id, format)
+	return s.store.CheckedText(id, format)
 }
 
 func (s *Server) list(_ *http.Request, format edn.Format) ([]byte, error) {
@@ -158,6 +158,9 @@ func (s *Server) list(_ *http.Request, format edn.Format) ([]byte, error) {
 	list := []byte{'['}
 	for i, run := range runs {
 		text, err := s.document(run.ID, format)
+		if errors.Is(err, store.ErrDamaged) {
+			text, err = format.Marshal(run.StandIn(err))
+		}
 		if err != nil {
 			return nil, err
 		}

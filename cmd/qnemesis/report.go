@@ -53,6 +53,7 @@ func (o reportOptions) write(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
+	subject.OnDamage = func(damage string) { cmd.PrintErrln("warning:", damage) }
 	write, extension := report.Writer(report.Write), ".html"
 	if o.shiViz {
 		write, extension = report.WriteShiViz, ".shiviz.log"

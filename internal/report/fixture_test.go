@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"database/sql"
 	"io"
 	"net/http/httptest"
 	"path/filepath"
@@ -23,6 +24,7 @@ type site struct {
 	*httptest.Server
 	client *client.Client
 	db     *store.Store
+	tables *sql.DB
 }
 
 func newSite(t testing.TB, token string) site {
@@ -31,8 +33,10 @@ func newSite(t testing.TB, token string) site {
 	handler := must.Get(server.New(server.Config{Data: data, Token: token, Log: quiet}))
 	s := site{Server: httptest.NewServer(handler), db: must.Get(store.OpenExisting(data))}
 	s.client = client.New(s.URL, token)
+	s.tables = must.Get(sql.Open("sqlite", filepath.Join(data, "qnemesis.db")+"?_pragma=busy_timeout(10000)"))
 	t.Cleanup(func() {
 		s.Close()
+		must.Do(s.tables.Close())
 		must.Do(handler.Close())
 		must.Do(s.db.Close())
 	})

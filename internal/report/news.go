@@ -24,6 +24,7 @@ type Cursor struct {
 // document, times are in milliseconds, which keeps a long run small.
 type Update struct {
 	Document json.RawMessage `json:"document"`
+	Damage   []string        `json:"damage,omitempty"`
 	Started  time.Time       `json:"started"`
 	// Seed is a string because JavaScript would round the number.
 	Seed         int64   `json:"seed,string"`
@@ -66,18 +67,28 @@ type trace struct {
 }
 
 // News reads what a run has stored since from. If the document says that the
-// run has finished, no record is still to come.
+// run has finished, no record is still to come. What is damaged is left out, and named in Damage.
 func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
-	document, documentErr := db.DocumentText(run.ID, edn.JSON)
+	document, text, err := db.CheckedDocument(run.ID, edn.JSON)
+	if isDamage(err) {
+		return damagedUpdate(run, from, err)
+	} else if err != nil {
+		return Update{}, err
+	}
+	if document.Run == "" {
+		return Update{}, fmt.Errorf("%w: run %s has stored no results yet", ErrNothing, run.ID)
+	}
 	setup, setupErr := db.Setup(run.ID)
 	steps, stepsErr := db.Steps(run.ID, int(from.Steps))
 	windows, windowsErr := db.Windows(run.ID, int(from.Windows))
 	traces, nextTrace, tracesErr := db.TracesFrom(run.ID, from.Traces)
-	if err := errors.Join(documentErr, setupErr, stepsErr, windowsErr, tracesErr); err != nil {
-		return Update{}, fmt.Errorf("reading run %s: %w", run.ID, err)
-	}
-	if string(document) == "{}" {
-		return Update{}, fmt.Errorf("%w: run %s has stored no results yet", ErrNothing, run.ID)
+	var damage []string
+	for _, err := range []error{setupErr, stepsErr, windowsErr, tracesErr} {
+		if isDamage(err) {
+			damage = append(damage, err.Error())
+		} else if err != nil {
+			return Update{}, err
+		}
 	}
 	next := Cursor{from.Steps, from.Windows, nextTrace}
 	if len(steps) > 0 {
@@ -87,10 +98,22 @@ func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
 		next.Windows = int64(windows[len(windows)-1].Number) + 1
 	}
 	return Update{
-		Document: document, Started: run.Started, Seed: setup.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
+		Document: text, Damage: damage, Started: run.Started, Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
 		Faults: mapped(setup.Faults, compactFault), Steps: mapped(steps, compactStep), Windows: mapped(windows, compactWindow),
-		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, setup.Nodes) }),
+		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, document.Nodes) }),
 	}, nil
+}
+
+func isDamage(err error) bool { return errors.Is(err, store.ErrDamaged) }
+
+// damagedUpdate has no records, which can't be drawn without a document, and is the run's last.
+func damagedUpdate(run store.Run, from Cursor, damage error) (Update, error) {
+	run.Finished = true
+	text, err := edn.JSON.Marshal(run.StandIn(damage))
+	return Update{
+		Document: text, Damage: []string{damage.Error()}, Started: run.Started, Next: from,
+		Faults: []fault{}, Steps: []step{}, Windows: [][]int64{}, Traces: []trace{},
+	}, err
 }
 
 // mapped never returns nil, which JSON would write as null.

@@ -2,8 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -66,36 +64,23 @@ func summarise(db *store.Store, runs []store.Run) ([]Campaign, error) {
 		}
 	}
 	for _, run := range runs {
-		results, err := readResults(db, run)
-		if err != nil {
+		document, _, err := db.CheckedDocument(run.ID, edn.JSON)
+		if isDamage(err) {
+			document = run.StandIn(err)
+		} else if err != nil {
 			return nil, err
 		}
-		campaigns[positions[run.Campaign]].add(results)
+		campaigns[positions[run.Campaign]].add(run, &document)
 	}
 	return campaigns, nil
 }
 
-// results are the parts of a stored document that lists need.
-type results struct {
-	RunSummary
-	Findings []nemesis.Finding `json:"findings"`
-}
-
-func readResults(db *store.Store, run store.Run) (r results, err error) {
-	text, err := db.DocumentText(run.ID, edn.JSON)
-	if err == nil {
-		err = json.Unmarshal(text, &r)
-	}
-	if err != nil {
-		return r, fmt.Errorf("reading run %s: %w", run.ID, err)
-	}
-	r.ID, r.Started, r.FindingCount = run.ID, run.Started, len(r.Findings)
-	return r, nil
-}
-
-func (c *Campaign) add(run results) {
-	c.Runs = append(c.Runs, run.RunSummary)
-	for _, finding := range run.Findings {
+func (c *Campaign) add(run store.Run, document *nemesis.Document) {
+	c.Runs = append(c.Runs, RunSummary{
+		ID: run.ID, Started: run.Started, Verdict: document.Verdict, Duration: document.Duration, Faults: document.Faults,
+		States: document.States, NewStates: document.NewStates, FindingCount: len(document.Findings),
+	})
+	for _, finding := range document.Findings {
 		i := slices.IndexFunc(c.Findings, func(g Group) bool { return g.Signature == finding.Signature })
 		if i < 0 {
 			i = len(c.Findings)

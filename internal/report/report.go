@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 
+	"qnemesis/edn"
 	"qnemesis/internal/store"
 )
 
@@ -87,8 +88,14 @@ func WriteLivePage(w io.Writer) error {
 // Writer is Write or WriteShiViz.
 type Writer func(io.Writer, *store.Store, Subject) error
 
-// Write writes a report as one HTML file.
+// Write writes a report as one HTML file. It marks what is damaged, and fails
+// for that only if the subject is one run, and has no sound document.
 func Write(w io.Writer, db *store.Store, subject Subject) error {
+	if !subject.Campaign {
+		if _, err := db.CheckedText(subject.Runs[0].ID, edn.JSON); err != nil {
+			return err
+		}
+	}
 	overview, err := summarise(db, subject.Runs)
 	if err != nil {
 		return err
@@ -97,21 +104,26 @@ func Write(w io.Writer, db *store.Store, subject Subject) error {
 	report.Title = subject.Name + " · qnemesis"
 	report.Saved = &saved{Start: subject.address(), Overview: overview, Runs: map[string][]byte{}}
 	for _, run := range subject.Runs {
-		if report.Saved.Runs[run.ID], err = packedRun(db, run); err != nil {
+		update, err := News(db, run, Cursor{})
+		if subject.Campaign && errors.Is(err, ErrNothing) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		for _, damage := range update.Damage {
+			subject.leaveOut(damage)
+		}
+		if report.Saved.Runs[run.ID], err = pack(update); err != nil {
 			return err
 		}
 	}
 	return report.template.Execute(w, report)
 }
 
-func packedRun(db *store.Store, run store.Run) ([]byte, error) {
-	update, err := News(db, run, Cursor{})
-	if err != nil {
-		return nil, err
-	}
+func pack(update Update) ([]byte, error) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	err = errors.Join(json.NewEncoder(packer).Encode(update), packer.Close())
+	err := errors.Join(json.NewEncoder(packer).Encode(update), packer.Close())
 	return packed.Bytes(), err
 }
 

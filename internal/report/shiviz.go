@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -22,9 +23,12 @@ const shiVizHeader = `(?<time>\S+) (?<host>\S+) (?<clock>\{\S*\}) (?<event>.*)
 // WriteShiViz writes a subject's traces as a log for ShiViz, each as one execution.
 func WriteShiViz(w io.Writer, db *store.Store, subject Subject) error {
 	var all []nemesis.Trace
+	var damage []error
 	for _, run := range subject.Runs {
 		traces, err := db.Traces(run.ID)
-		if err != nil {
+		if isDamage(err) {
+			damage = append(damage, err)
+		} else if err != nil {
 			return err
 		}
 		for _, trace := range traces {
@@ -35,8 +39,14 @@ func WriteShiViz(w io.Writer, db *store.Store, subject Subject) error {
 			}
 		}
 	}
+	if len(all) == 0 && len(damage) > 0 {
+		return errors.Join(damage...)
+	}
 	if len(all) == 0 {
 		return fmt.Errorf("%w: no events are stored for %s; they are stored after a finding, and when a run ends", ErrNothing, subject.Name)
+	}
+	for _, err := range damage {
+		subject.leaveOut(err.Error())
 	}
 	_, err := io.WriteString(w, shiVizLog(all))
 	return err

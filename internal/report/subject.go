@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"qnemesis/edn"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -18,6 +19,14 @@ type Subject struct {
 	Finding string
 	// Campaign says that the report opens on the list of runs.
 	Campaign bool
+	// OnDamage, if set, is told of each damaged part that is left out.
+	OnDamage func(damage string)
+}
+
+func (s Subject) leaveOut(damage string) {
+	if s.OnDamage != nil {
+		s.OnDamage(damage)
+	}
 }
 
 // Find takes the id of a run or of a finding, or a campaign as NAME or
@@ -50,8 +59,8 @@ func Find(db *store.Store, name string) (Subject, error) {
 
 // FindingOf returns one of a run's findings as a Subject.
 func FindingOf(db *store.Store, run store.Run, id string) (Subject, error) {
-	results, err := readResults(db, run)
-	if err == nil && !slices.ContainsFunc(results.Findings, func(f nemesis.Finding) bool { return f.ID == id }) {
+	document, _, err := db.CheckedDocument(run.ID, edn.JSON)
+	if err == nil && !slices.ContainsFunc(document.Findings, func(f nemesis.Finding) bool { return f.ID == id }) {
 		err = fmt.Errorf("%w: run %s has no finding %.80q", ErrNothing, run.ID, id)
 	}
 	return Subject{Name: id, Runs: []store.Run{run}, Finding: id}, err

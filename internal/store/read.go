@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -24,7 +24,17 @@ type Run struct {
 	Served bool
 }
 
-// Runs lists every run, oldest first.
+// SQLite lets a column hold anything, and JSON has no time past the year 9999.
+const (
+	isTime     = " BETWEEN 0 AND 253402200000000"
+	soundEntry = "(started" + isTime + " AND updated" + isTime + " AND finished IN (0, 1) AND served IN (0, 1))"
+	// A run whose time of update is lost gets a new one, so that it isn't taken for abandoned.
+	entryColumns = "coalesce(id, ''), name, strategy, iif(started" + isTime + ", CAST(started AS INTEGER), 0), " +
+		"iif(updated" + isTime + ", CAST(updated AS INTEGER), unixepoch() * 1000), finished IS NOT 0, served IS NOT 0"
+)
+
+// Runs lists every run, oldest first. A damaged entry is listed as well as it
+// can be, and reading its document says so.
 func (s *Store) Runs() (runs []Run, err error) {
 	err = s.eachRow(func(row *sql.Rows) error {
 		var run Run
@@ -33,71 +43,128 @@ func (s *Store) Runs() (runs []Run, err error) {
 		run.Started, run.Updated = time.UnixMilli(started), time.UnixMilli(updated)
 		runs = append(runs, run)
 		return err
-	}, "SELECT id, name, strategy, started, updated, finished, served FROM runs ORDER BY rowid")
+	}, "SELECT "+entryColumns+" FROM runs ORDER BY rowid")
 	return runs, err
 }
 
-func (s *Store) column(run, name string) (text []byte, err error) {
-	err = s.readers.QueryRow("SELECT "+name+" FROM runs WHERE id = ?", run).Scan(&text)
+func (s *Store) readRun(run, part, columns string, into ...any) error {
+	err := s.readers.QueryRow("SELECT "+columns+" FROM runs WHERE id = ?", run).Scan(into...)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = fmt.Errorf("%w: %.80q", ErrNoRun, run)
+		return fmt.Errorf("%w: %.80q", ErrNoRun, run)
+	} else if err != nil {
+		return readFailure(run, part, err)
 	}
+	return nil
+}
+
+const documentPart = "the document"
+
+func documentColumn(format edn.Format) string {
+	if format == edn.JSON {
+		return "document_json"
+	}
+	return "document_edn"
+}
+
+// DocumentText returns a run's document as it is stored, damaged or not.
+func (s *Store) DocumentText(run string, format edn.Format) (text []byte, err error) {
+	err = s.readRun(run, documentPart, documentColumn(format), &text)
 	return text, err
 }
 
-// DocumentText returns a run's document as it was written.
-func (s *Store) DocumentText(run string, format edn.Format) ([]byte, error) {
-	if format == edn.JSON {
-		return s.column(run, "document_json")
+// CheckedText returns a run's document as text that is safe to put in a list.
+// It is {} until the run has stored results.
+func (s *Store) CheckedText(run string, format edn.Format) ([]byte, error) {
+	var text []byte
+	var sound, open bool
+	if err := s.readRun(run, documentPart, documentColumn(format)+", "+soundEntry+", finished IS 0", &text, &sound, &open); err != nil {
+		return nil, err
 	}
-	return s.column(run, "document_edn")
+	if !sound {
+		return nil, damaged(run, "the entry", errors.New("a time or a flag is out of range"))
+	}
+	if open && string(text) == "{}" {
+		return text, nil
+	}
+	text, err := s.sound.check(run, format, text)
+	if err != nil {
+		return nil, damaged(run, documentPart, err)
+	}
+	return text, nil
+}
+
+// CheckedDocument is CheckedText, and the document that the text holds.
+func (s *Store) CheckedDocument(run string, format edn.Format) (document nemesis.Document, text []byte, err error) {
+	if text, err = s.CheckedText(run, format); err == nil {
+		err = decoder(format)(text, &document)
+	}
+	return document, text, err
 }
 
 // Document returns a run's document.
-func (s *Store) Document(run string) (document nemesis.Document, err error) {
-	text, err := s.DocumentText(run, edn.EDN)
-	if err == nil {
-		err = edn.EDN.Unmarshal(text, &document)
-	}
+func (s *Store) Document(run string) (nemesis.Document, error) {
+	document, _, err := s.CheckedDocument(run, edn.EDN)
 	return document, err
 }
 
 // Setup returns what a run was started with.
 func (s *Store) Setup(run string) (setup nemesis.Setup, err error) {
-	text, err := s.column(run, "setup_edn")
-	if err == nil {
-		err = edn.EDN.Unmarshal(text, &setup)
+	const part = "the setup"
+	var text []byte
+	if err := s.readRun(run, part, "setup_edn", &text); err != nil {
+		return setup, err
 	}
-	return setup, err
+	form, err := decodeMap(text, edn.EDN, &setup)
+	if err == nil {
+		err = checkKeys(form, setupKeys)
+	}
+	if err != nil {
+		return nemesis.Setup{}, damaged(run, part, err)
+	}
+	return setup, nil
 }
 
-// Steps returns a run's steps, from the one numbered first.
+// Steps returns a run's steps, from the one numbered first. With ErrDamaged come those that are sound.
 func (s *Store) Steps(run string, first int) ([]nemesis.Step, error) {
-	return records[nemesis.Step](s, "steps"+fromNumber, run, first)
+	steps, _, err := records(s, run, "step", decodeStep, "number, json FROM steps"+fromNumber, int64(first))
+	return steps, err
 }
 
-// Windows returns a run's windows, from the one numbered first.
+// Windows is like Steps.
 func (s *Store) Windows(run string, first int) ([]nemesis.Window, error) {
-	return records[nemesis.Window](s, "windows"+fromNumber, run, first)
-}
-
-// Traces returns a run's traces, in the order that they were saved.
-func (s *Store) Traces(run string) ([]nemesis.Trace, error) {
-	return records[nemesis.Trace](s, "traces WHERE run = ? ORDER BY rowid", run)
+	windows, _, err := records(s, run, "window", decodeWindow, "number, json FROM windows"+fromNumber, int64(first))
+	return windows, err
 }
 
 const fromNumber = " WHERE run = ? AND number >= ? ORDER BY number"
 
-func records[Record anyRecord](s *Store, from string, args ...any) (all []Record, err error) {
+// records reads a key and a record from each row of a query, and also returns the last row's id.
+func records[Record anyRecord](s *Store, run, kind string, decode func(key string, text []byte) (Record, error),
+	query string, first int64,
+) (sound []Record, lastRow int64, err error) {
+	var damage error
+	var alsoDamaged int
 	err = s.eachRow(func(row *sql.Rows) error {
+		var key string
 		var text sql.RawBytes
-		if err := row.Scan(&text); err != nil {
+		if err := row.Scan(&lastRow, &key, &text); err != nil {
 			return err
 		}
-		var record Record
-		err := json.Unmarshal(text, &record)
-		all = append(all, record)
-		return err
-	}, "SELECT json FROM "+from, args...)
-	return all, err
+		switch record, err := decode(key, text); {
+		case err == nil:
+			sound = append(sound, record)
+		case damage == nil:
+			damage = damaged(run, fmt.Sprintf("%s %.80s", kind, cmp.Or(key, "of the end")), err)
+		default:
+			alsoDamaged++
+		}
+		return nil
+	}, "SELECT rowid, "+query, run, first)
+	if err != nil {
+		return sound, lastRow, readFailure(run, "a "+kind, err)
+	}
+	if alsoDamaged > 0 {
+		damage = fmt.Errorf("%w; and %d more after it", damage, alsoDamaged)
+	}
+	return sound, lastRow, damage
 }

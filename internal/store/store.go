@@ -49,6 +49,7 @@ type Store struct {
 	writer, readers *sql.DB
 	appendInput     *sql.Stmt
 	claim           *os.File
+	sound           soundDocuments
 }
 
 // Open opens the store in dir, and makes it if there is none.

@@ -1,22 +1,18 @@
 package store
 
-import (
-	"database/sql"
-	"encoding/json"
+import "qnemesis/nemesis"
 
-	"qnemesis/nemesis"
-)
+// Traces returns a run's traces, in the order that they were saved. With ErrDamaged come those that are sound.
+func (s *Store) Traces(run string) ([]nemesis.Trace, error) {
+	traces, _, err := s.TracesFrom(run, 0)
+	return traces, err
+}
 
-// TracesFrom returns a run's traces from position first on, and the position to ask for next time.
+// TracesFrom is Traces from position first on. It also returns the position to ask for next time.
 func (s *Store) TracesFrom(run string, first int64) (traces []nemesis.Trace, next int64, err error) {
-	next = first
-	err = s.eachRow(func(row *sql.Rows) error {
-		var text sql.RawBytes
-		if err := row.Scan(&next, &text); err != nil {
-			return err
-		}
-		traces = append(traces, nemesis.Trace{})
-		return json.Unmarshal(text, &traces[len(traces)-1])
-	}, "SELECT rowid + 1, json FROM traces WHERE run = ? AND rowid >= ? ORDER BY rowid", run, first)
-	return traces, next, err
+	traces, last, err := records(s, run, "trace", decodeTrace, "finding, json FROM traces WHERE run = ? AND rowid >= ? ORDER BY rowid", first)
+	if last == 0 {
+		return traces, first, err
+	}
+	return traces, last + 1, err
 }

@@ -5,11 +5,13 @@ class Run {
   spans = [];
   traces = new Map();
   hues = new Map();
+  damage = new Set();
   #states = new Set();
   #open = [];
 
   add(update) {
     this.document = update.document;
+    for (const damage of update.damage ?? []) this.damage.add(damage);
     this.started = update.started;
     this.seed = update.seed;
     this.next = update.next;

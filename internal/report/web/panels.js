@@ -12,9 +12,13 @@ function headline(run, source) {
       source.route && [" · ", html("a", { href: source.route(`v1/runs/${encodeURIComponent(doc.run)}/report`), download: `${doc.run}.html` }, "save the report")],
       run.traces.has("") && [" · ", link({ run: doc.run, view: "end" }, "Lamport diagram of the end")]),
     storeFolder(doc),
-    doc.warnings.map((warning) => html("p", { class: "warning" }, "Warning: ", warning)),
+    warnings([...run.damage, ...doc.warnings]),
   ];
 }
+
+const warnings = (texts) => [...texts].map((text) => html("p", { class: "warning" }, "Warning: ", text));
+// A damaged run's document is a stand-in, whose numbers mean nothing.
+const isDamaged = (run) => run.verdict === "damaged";
 
 const storeFolder = (doc) => doc.store && note("Store folder: ", html("code", {}, doc.store));
 
@@ -115,13 +119,16 @@ function agents(doc) {
 function campaignPanel(campaign) {
   const sighting = (s) => html("div", {}, link({ run: s.run, finding: s.id }, s.id), " ", dim(`at ${clock(millis(s.time))}`));
   const total = (key) => campaign.runs.reduce((sum, run) => sum + run[key], 0);
+  const damaged = campaign.runs.filter(isDamaged).length;
+  const numbers = (run) => [clock(millis(run.duration)), count(run.faults), count(run.states), count(run["new-states"]), count(run["finding-count"])];
   return html("section", {},
     html("h2", {}, campaign.name, " ", dim(`(${campaign.strategy})`)),
-    note(`${plural(campaign.runs.length, "run")} · ${clock(millis(total("duration")))} · ${plural(total("faults"), "fault")} · ${plural(total("new-states"), "state")}`),
+    note(`${plural(campaign.runs.length, "run")} · ${clock(millis(total("duration")))} · ${plural(total("faults"), "fault")} · ${plural(total("new-states"), "state")}`,
+      damaged > 0 && html("span", { class: "warning" }, ` · not counting ${plural(damaged, "damaged run")}`)),
     campaign.findings.length > 0 && table(["Findings, by signature", "Times", "Runs", "Where"], campaign.findings.map((group) => [
       html("span", { class: "bad" }, shorten(group.summary, 200)), count(group.count), count(group.sightings.length),
       [group.sightings.slice(0, sightingsShown).map(sighting), group.sightings.length > sightingsShown && dim(`and ${count(group.sightings.length - sightingsShown)} more`)]])),
     table(["Run", "Result", "Started", "Duration", "Faults", "States", "New states", "Findings"], campaign.runs.toReversed().map((run) => [
-      link({ run: run.run }, run.run), verdictBadge(run.verdict), date(run.started), clock(millis(run.duration)),
-      count(run.faults), count(run.states), count(run["new-states"]), count(run["finding-count"])]), "tall"));
+      link({ run: run.run }, run.run), verdictBadge(run.verdict), date(run.started),
+      ...numbers(run).map((number) => (isDamaged(run) ? dim("–") : number))]), "tall"));
 }

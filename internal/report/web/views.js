@@ -50,7 +50,7 @@ function findingView(run, id) {
   return () => {
     patch(head, html("div", { class: "row" }, html("h1", {}, shorten(finding.summary, 300)), html("span", { class: "verdict is-fail" }, finding.kind)),
       note(`Found at ${clock(time, 3)}${finding.node ? ` on ${finding.node}` : ""} · seen ${plural(current().count, "time")} · signature `, html("code", {}, finding.signature)),
-      finding.kind === "checker" && note("A checker can judge long after things went wrong: go by the times in its evidence."), storeFolder(run.document));
+      finding.kind === "checker" && note("A checker can judge long after things went wrong: go by the times in its evidence."), storeFolder(run.document), warnings(run.damage));
     patch(steps, section("Faults leading up to it", faults().length ? stepsTable(run, faults()) : note("None.")));
     chart.draw();
     drawDiagram();
@@ -59,7 +59,7 @@ function findingView(run, id) {
 
 function endView(run) {
   const [diagram, drawDiagram] = diagramSlot(run);
-  main.replaceChildren(html("h1", {}, "The end of the run"), diagram);
+  main.replaceChildren(html("h1", {}, "The end of the run"), ...warnings(run.damage), diagram);
   return drawDiagram;
 }
 
@@ -81,6 +81,7 @@ async function navigate() {
   main.replaceChildren(note("Loading…"));
   refresh = undefined;
   const showRun = (run) => {
+    if (isDamaged(run.document)) refresh = problemView(run.document.warnings.join("; "));
     refresh ??= finding ? findingView(run, finding) : view === "end" ? endView(run) : runView(run, source);
     document.title = `${run.document.name}: ${run.document.verdict} · qnemesis`;
     refresh();
