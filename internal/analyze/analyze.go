@@ -80,6 +80,7 @@ type analysis struct {
 	files    files
 	survey   *survey
 	header   logHeader
+	meanings meanings
 	setup    nemesis.Setup
 	verdict  nemesis.Verdict
 	warnings warnings
@@ -106,6 +107,7 @@ func (a *analysis) prepare(ctx context.Context) (err error) {
 		}
 	}
 	a.survey.warn(&a.warnings)
+	a.meanings = classify(a.survey, a.Healing)
 	a.setup = a.inferSetup()
 	return a.findVerdict()
 }
@@ -146,7 +148,7 @@ func (a *analysis) replay(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer logs.close()
-	f := &feeder{run: run, logs: logs, ledger: newLedger(a.setup.Faults), survey: a.survey}
+	f := &feeder{run: run, logs: logs, ledger: newLedger(a.meanings), survey: a.survey}
 	if _, err := a.files.history.eachOp(ctx, f.add); err != nil {
 		return Result{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"qnemesis/internal/fault/naming"
 	"qnemesis/nemesis"
 )
 
@@ -15,7 +16,7 @@ type Effect struct {
 	// Count is the faults that landed, and Failed those that ended in an error or hit no node.
 	Count  int `json:"count"`
 	Failed int `json:"failed"`
-	// Time runs from each fault's invocation until its undo completes or, if it has none, the next nemesis op.
+	// Time runs from each fault's invocation until it is healed. One that is not known to last ends with the next nemesis op.
 	Time time.Duration `json:"time"`
 	// Clients counts the client ops in that time.
 	Clients nemesis.ByType `json:"clients"`
@@ -25,7 +26,7 @@ type Effect struct {
 
 // ledger divides a history's time and client ops among the faults in force.
 type ledger struct {
-	undos    map[string]string
+	meanings meanings
 	accounts map[string]*account
 	calm     Effect
 	// clients are the ops since the time of the last settlement.
@@ -41,25 +42,21 @@ type account struct {
 
 type span struct{ from, to time.Duration }
 
-func newLedger(faults []nemesis.Fault) *ledger {
-	l := &ledger{undos: map[string]string{}, accounts: map[string]*account{}}
-	for _, fault := range faults {
-		l.undos[fault.F.Name()] = fault.Undo.F.Name()
-	}
-	return l
-}
+func newLedger(m meanings) *ledger { return &ledger{meanings: m, accounts: map[string]*account{}} }
 
 // nemesisOp takes an op of the nemesis, with the steps that it completed: none, if it is an invocation.
 func (l *ledger) nemesisOp(now time.Duration, completed []nemesis.Step) {
 	for _, step := range completed {
-		if !step.Heals {
+		if l.meanings.isFault(step.F) {
 			l.inject(step)
 		}
 	}
 	l.settle(now)
 	for f, a := range l.accounts {
-		undone := slices.ContainsFunc(completed, func(step nemesis.Step) bool { return step.F == l.undos[f] && !step.Failed })
-		if undone || l.undos[f] == "" && len(completed) == 0 {
+		meaning := l.meanings[f]
+		healed := slices.ContainsFunc(completed, func(step nemesis.Step) bool { return !step.Failed && slices.Contains(meaning.HealedBy, step.F) })
+		lasts := meaning.Role == naming.Lasting || meaning.Role == naming.Permanent
+		if healed || !lasts && len(completed) == 0 {
 			a.inForce = false
 		}
 	}

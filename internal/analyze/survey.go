@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/fault/naming"
 )
 
 const (
@@ -30,8 +31,10 @@ type survey struct {
 	// fs are the nemesis's, in order of appearance, and partitions those that gave a grudge.
 	fs         []string
 	partitions map[string]bool
-	nodes      map[string]bool
-	restarts   []restart
+	// startsAll are those that were asked to start every node, or found one running.
+	startsAll map[string]bool
+	nodes     map[string]bool
+	restarts  []restart
 	// previous is the nemesis's last op.
 	previous edn.Op
 }
@@ -48,7 +51,7 @@ type restart struct {
 func newSurvey() *survey {
 	return &survey{
 		first: edn.Absent, last: edn.Absent,
-		processes: map[int64]*process{}, partitions: map[string]bool{}, nodes: map[string]bool{},
+		processes: map[int64]*process{}, partitions: map[string]bool{}, startsAll: map[string]bool{}, nodes: map[string]bool{},
 	}
 }
 
@@ -84,6 +87,9 @@ func (s *survey) addClientOp(op edn.Op) {
 func (s *survey) addNemesisOp(op edn.Op) {
 	if op.F != "" && len(s.fs) < maxFs && !slices.Contains(s.fs, op.F) {
 		s.fs = append(s.fs, op.F)
+	}
+	if well, all := naming.AlreadyWell(op.Value); (all || len(well) > 0 || op.Value.Name() == "all") && slices.Contains(s.fs, op.F) {
+		s.startsAll[op.F] = hasWord(op.F, "start")
 	}
 	var named []string
 	if items := op.Value.Items; len(items) == 2 && items[0].Name() == "isolated" && items[1].Kind == edn.KindMap {
