@@ -35,11 +35,15 @@ func (f Format) Marshal(document any) ([]byte, error) {
 }
 
 // Unmarshal fills in the document that into points to. The text is held to
-// this package's limits, and a Value in the document may be any form.
+// this package's limits, no field may be given twice, and a Value in the
+// document may be any form.
 func (f Format) Unmarshal(text []byte, into any) error {
 	v, err := parse(text, f)
 	if err != nil {
 		return err
+	}
+	if key, found := f.repeatedKey(v, reflect.TypeOf(into)); found {
+		return fmt.Errorf("duplicate key %s", key.excerpt())
 	}
 	if f == JSON {
 		err = json.Unmarshal(bytes.TrimPrefix(text, utf8BOM), into)
