@@ -2,6 +2,7 @@ package server
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"qnemesis/edn"
@@ -24,7 +25,7 @@ func decodeEvents(body []byte, format edn.Format, into *nemesis.Events) error {
 // splitEvents returns a batch's events, and the batch without them.
 func splitEvents(body []byte) (events []nemesis.Event, rest []byte, ok bool) {
 	batch, err := edn.Parse(body)
-	if err != nil || batch.Kind != edn.KindMap {
+	if err != nil || batch.Kind != edn.KindMap || repeatsKey(batch) {
 		return nil, nil, false
 	}
 	for i := 0; i < len(batch.Items); i += 2 {
@@ -45,7 +46,7 @@ func splitEvents(body []byte) (events []nemesis.Event, rest []byte, ok bool) {
 }
 
 func readPlainEvent(form edn.Value, event *nemesis.Event) bool {
-	if form.Kind != edn.KindMap {
+	if form.Kind != edn.KindMap || repeatsKey(form) {
 		return false
 	}
 	for i := 0; i < len(form.Items); i += 2 {
@@ -69,4 +70,17 @@ func readPlainEvent(form edn.Value, event *nemesis.Event) bool {
 		}
 	}
 	return true
+}
+
+// repeatsKey also holds for a map too big to search, since the general path judges both.
+func repeatsKey(m edn.Value) bool {
+	const mostItems = 32
+	for i := 0; i < len(m.Items); i += 2 {
+		for j := 0; j < i; j += 2 {
+			if i > mostItems || strings.EqualFold(m.Items[j].Text, m.Items[i].Text) {
+				return true
+			}
+		}
+	}
+	return false
 }
