@@ -95,6 +95,8 @@ const Exit = "exit"
 type Health struct {
 	Dropped  int64    `edn:"dropped" json:"dropped"`
 	Problems []string `edn:"problems,omitempty" json:"problems,omitempty"`
+	// Watching lists what would have been an event, had it happened: "exits" and "stops" of a process that is alive at Through.
+	Watching []string `edn:"watching,omitempty" json:"watching,omitempty"`
 }
 
 // Event is something that happened inside a node.
@@ -188,6 +190,8 @@ type Verdict struct {
 	Valid edn.Value `edn:"valid?" json:"valid?"`
 	// Summary names the sort of failure, such as an anomaly, so that repeats can be grouped.
 	Summary string `edn:"summary,omitempty" json:"summary,omitempty"`
+	// NeverSucceeded lists the :f that no op succeeded with, when Jepsen's checker/stats is all that is invalid.
+	NeverSucceeded []edn.Value `edn:"never-succeeded,omitempty" json:"never-succeeded,omitempty"`
 	// Crashed is the node, when the failure is a crash that the test saw for itself.
 	Crashed string `edn:"crashed,omitempty" json:"crashed,omitempty"`
 	// Evidence is the checker's account of a failure.
