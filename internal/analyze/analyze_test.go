@@ -227,7 +227,7 @@ func TestAStoreFolderGivesItsVerdictAndCrashes(t *testing.T) {
 	r := must.Get(Analyze(t.Context(), Options{Path: store, Run: "r"}))
 	var printed strings.Builder
 	must.Do(r.Print(&printed))
-	for _, want := range []string{"fail (:valid? false)", "nodes    n1 n2;", "rejected the history: elle G1c", "n2: panic: tocommit(9)"} {
+	for _, want := range []string{"fail (:valid? false)", "nodes    n1 n2;", "the elle checker rejected the history: G1c", "n2: panic: tocommit(9)"} {
 		if !strings.Contains(printed.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &printed)
 		}

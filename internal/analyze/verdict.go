@@ -1,9 +1,9 @@
 package analyze
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"strings"
 
 	"qnemesis/edn"
 	"qnemesis/internal/results"
@@ -14,21 +14,25 @@ const maxResultsBytes = 512 << 20
 
 var unknown = edn.Keyword("unknown")
 
-// readVerdict reads a results.edn, and names the checkers in it that failed.
+// readVerdict reads a results.edn.
 func readVerdict(path string) (nemesis.Verdict, error) {
 	text, err := readResults(path)
 	if err != nil {
 		return nemesis.Verdict{}, fmt.Errorf("%s: %w", path, err)
 	}
-	valid, failed, err := results.Parse(text)
+	checked, err := results.Parse(text)
 	if err != nil {
 		return nemesis.Verdict{}, fmt.Errorf("%s: %w", path, err)
 	}
-	verdict := nemesis.Verdict{Valid: valid, Evidence: "see " + path}
-	if len(failed) > 0 {
-		verdict.Summary = "the checker rejected the history: " + strings.Join(failed, ", ")
+	return verdictOf(checked, path), nil
+}
+
+// verdictOf is what the adapter would have sent.
+func verdictOf(checked results.Verdict, source string) nemesis.Verdict {
+	return nemesis.Verdict{
+		Valid: checked.Valid, Summary: cmp.Or(checked.CrashLine, checked.Summary), Crashed: checked.Crashed,
+		NeverSucceeded: checked.NeverSucceeded, Evidence: "see " + source,
 	}
-	return verdict, nil
 }
 
 func readResults(path string) ([]byte, error) {

@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	unknown = edn.Keyword("unknown")
+	unknown = results.Verdict{Valid: edn.Keyword("unknown")}
 
 	errNoResults = errors.New("the checker wrote no " + resultsFile + " while the server waited")
 )
@@ -54,21 +54,21 @@ func (t *test) awaitVerdict() *verdictWait {
 	go func() {
 		defer close(wait.done)
 		defer cancel()
-		if valid, err := watchResults(ctx, filepath.Join(t.store, resultsFile)); err != nil {
+		if checked, err := watchResults(ctx, filepath.Join(t.store, resultsFile)); err != nil {
 			t.finish(unknown, "no verdict: "+err.Error())
 		} else {
-			t.finish(valid)
+			t.finish(checked)
 		}
 	}()
 	return wait
 }
 
-func watchResults(ctx context.Context, file string) (edn.Value, error) {
+func watchResults(ctx context.Context, file string) (results.Verdict, error) {
 	for {
 		last := ctx.Err() != nil
-		valid, err := readVerdict(file)
+		checked, err := readVerdict(file)
 		if last || !errors.Is(err, errNoResults) {
-			return valid, err
+			return checked, err
 		}
 		select {
 		case <-ctx.Done():
@@ -77,8 +77,8 @@ func watchResults(ctx context.Context, file string) (edn.Value, error) {
 	}
 }
 
-// readVerdict gives away nothing of the file but its :valid?, since the client chose the path.
-func readVerdict(file string) (edn.Value, error) {
+// readVerdict gives away nothing of the file in its errors, since the client chose the path.
+func readVerdict(file string) (results.Verdict, error) {
 	unreadable := errors.New("the server can't read a :valid? in " + resultsFile)
 	info, err := os.Stat(file)
 	switch {
@@ -91,21 +91,27 @@ func readVerdict(file string) (edn.Value, error) {
 	if err != nil {
 		return unknown, unreadable
 	}
-	valid, _, err := results.Parse(text)
+	checked, err := results.Parse(text)
 	if errors.Is(err, edn.ErrTruncated) {
 		return unknown, errNoResults
+	} else if errors.Is(err, results.ErrRepeated) {
+		return unknown, fmt.Errorf("%s: %w", resultsFile, err)
 	} else if err != nil {
 		return unknown, unreadable
 	}
-	return valid, nil
+	return checked, nil
 }
 
-func (t *test) finish(valid edn.Value, warnings ...string) {
-	verdict := nemesis.Verdict{Valid: valid, Store: t.store, Warnings: append(warnings, t.warnings...)}
+// finish passes on the names of checkers, anomalies and ops, but for the same reason no line of a log.
+func (t *test) finish(checked results.Verdict, warnings ...string) {
+	verdict := nemesis.Verdict{
+		Valid: checked.Valid, Summary: checked.Summary, NeverSucceeded: checked.NeverSucceeded,
+		Store: t.store, Warnings: append(warnings, t.warnings...),
+	}
 	if t.lostOps > 0 {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("%d ops were refused, and are missing from the run", t.lostOps))
 	}
-	if valid.Name() == "false" {
+	if checked.Valid.Name() == "false" {
 		verdict.Evidence = "see " + filepath.Join(t.store, resultsFile)
 	}
 	if err := t.runs.Finish(t.run, verdict); err != nil {

@@ -1,71 +1,202 @@
 // Package results reads the verdict in a Jepsen checker's results.edn.
+//
+// The adapter's qnemesis.results does the same for a live run. Both are tested
+// against one file of cases, so that a failure has one signature either way.
 package results
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
 	"qnemesis/edn"
 )
 
-// Parse returns the :valid? of some results, and names the checkers in them that failed.
-// If the text stops short, the error is edn.ErrTruncated.
-func Parse(text []byte) (valid edn.Value, failed []string, err error) {
-	form, _, err := edn.Cut(text)
+const (
+	validKey = ":valid?"
+	// maxDepth is how deeply checkers are taken to nest.
+	maxDepth = 8
+)
+
+// ErrRepeated is the cause of an error in results that give two verdicts.
+var ErrRepeated = errors.New("duplicate key " + validKey)
+
+// Verdict is what some results say.
+type Verdict struct {
+	Valid edn.Value
+	// Summary names the checker that failed first, and its anomalies. It is empty if it could name neither.
+	Summary string
+	// Crashed and CrashLine are set when that checker is log-file-pattern.
+	Crashed, CrashLine string
+	// NeverSucceeded is set, in place of the rest, when only checker/stats is invalid.
+	NeverSucceeded []edn.Value
+}
+
+// Parse reads some results. If the text stops short, the error is edn.ErrTruncated.
+func Parse(text []byte) (Verdict, error) {
+	whole, rest, err := edn.Cut(text)
 	if err != nil {
-		return valid, nil, err
+		return Verdict{}, err
 	}
-	results := entries(form)
-	if results == nil {
-		return valid, nil, errors.New("expected a map on line 1")
+	// A part of text ends where text does, so its capacity gives its place.
+	at := func(part []byte, cause error) error {
+		return &edn.SyntaxError{Cause: cause, Line: 1 + bytes.Count(text[:cap(text)-cap(part)], []byte("\n"))}
 	}
-	if valid = build(results[":valid?"]); valid.Kind != edn.KindBool && valid.Name() != "unknown" {
-		return edn.Value{}, nil, errors.New("it has no :valid? that is true, false or :unknown")
+	if !form(whole).isMap() {
+		return Verdict{}, at(whole, errors.New("expected a map"))
 	}
-	return valid, failures(results, 0), nil
+	if second, _, err := edn.Cut(rest); err == nil && form(second).isMap() {
+		return Verdict{}, at(second, ErrRepeated)
+	}
+	if key := repeatedValid(whole, 0); key != nil {
+		return Verdict{}, at(key, ErrRepeated)
+	}
+	results := form(whole).entries()
+	verdict := Verdict{Valid: results.get(validKey).value()}
+	if verdict.Valid.Kind != edn.KindBool && verdict.Valid.Name() != "unknown" {
+		return Verdict{}, errors.New("it has no :valid? that is true, false or :unknown")
+	}
+	verdict.explain(failures(nil, results))
+	return verdict, nil
 }
 
-// build returns nil for a form that is missing or too big.
-func build(form []byte) edn.Value {
-	value, _ := edn.Parse(form)
-	return value
-}
-
-// entries splits the text of a map or a record, or returns nil. Results can be too big to build.
-func entries(form []byte) map[string][]byte {
-	tag, rest, _ := bytes.Cut(form, []byte("{"))
-	if len(rest) == 0 || len(tag) > 0 && (tag[0] != '#' || len(tag) == 1) {
+// repeatedValid returns the second :valid? of any map in f.
+func repeatedValid(f form, depth int) form {
+	if _, after, _ := bytes.Cut(f, []byte(validKey)); depth > 4*maxDepth || !bytes.Contains(after, []byte(validKey)) {
 		return nil
 	}
-	found := map[string][]byte{}
-	for {
-		key, after, keyErr := edn.Cut(rest)
-		value, after, valueErr := edn.Cut(after)
-		if keyErr != nil || valueErr != nil {
-			return found
+	seen, isMap, isKey := false, f.isMap(), true
+	for item := range f.items() {
+		if isMap && isKey && string(item) == validKey {
+			if seen {
+				return item
+			}
+			seen = true
+		} else if key := repeatedValid(item, depth+1); key != nil {
+			return key
 		}
-		found[string(key)], rest = value, after
+		isKey = !isKey
+	}
+	return nil
+}
+
+// failure is a checker's result that is invalid for a reason of its own.
+type failure struct {
+	path   []form
+	result entries
+}
+
+func failures(path []form, result entries) (found []failure) {
+	valid, own := result.get(validKey), failure{path, result}
+	switch {
+	case valid != nil && string(valid) != "false":
+		return nil
+	case own.isStats():
+		return []failure{own}
+	}
+	for _, e := range result {
+		if len(path) < maxDepth && bytes.Contains(e.value, []byte(validKey)) {
+			found = append(found, failures(append(slices.Clip(path), e.key), e.value.entries())...)
+		}
+	}
+	if valid != nil && (len(found) == 0 || !slices.ContainsFunc(found, failure.isReal) && own.hasEvidence()) {
+		return []failure{own}
+	}
+	return found
+}
+
+var statsKeys = []string{validKey, ":count", ":ok-count", ":fail-count", ":info-count", ":by-f"}
+
+// isStats knows an invalid checker/stats by its shape, since a test may give it any key.
+func (f failure) isStats() bool {
+	return string(f.result.get(validKey)) == "false" &&
+		!slices.ContainsFunc(f.result, func(e entry) bool { return !slices.Contains(statsKeys, string(e.key)) }) && len(f.neverSucceeded()) > 0
+}
+
+func (f failure) isReal() bool { return !f.isStats() }
+
+func (f failure) neverSucceeded() (fs []form) {
+	for _, e := range f.result.get(":by-f").entries() {
+		if string(e.value.entries().get(validKey)) == "false" {
+			fs = append(fs, e.key)
+		}
+	}
+	return fs
+}
+
+// hasEvidence tells a checker that includes checker/stats from one that only composes it.
+func (f failure) hasEvidence() bool {
+	return len(anomalies(f.result)) > 0 || slices.ContainsFunc(f.result, func(e entry) bool {
+		return string(e.key) != ":failures" && !e.value.isMap() && e.value.hasItems()
+	})
+}
+
+// explain takes the earliest failure, and a crash last, as node logs show those too.
+func (v *Verdict) explain(all []failure) {
+	var first *account
+	for _, f := range all {
+		if f.isReal() {
+			if a := f.account(); first == nil || a.precedes(*first) {
+				first = &a
+			}
+		}
+	}
+	if first != nil {
+		v.Summary, v.Crashed, v.CrashLine = first.summary(), first.crashed, first.line
+		return
+	}
+	seen := map[string]bool{}
+	for _, stats := range all {
+		for _, f := range stats.neverSucceeded() {
+			if !seen[string(f)] {
+				seen[string(f)], v.NeverSucceeded = true, append(v.NeverSucceeded, f.value())
+			}
+		}
 	}
 }
 
-// failures names the outermost checkers that failed, with Elle's anomalies.
-func failures(results map[string][]byte, depth int) (names []string) {
-	if anomalies := build(results[":anomaly-types"]); len(anomalies.Items) > 0 {
-		for _, anomaly := range anomalies.Items {
-			names = append(names, anomaly.Name())
+type account struct {
+	failure
+	time          int64
+	crashed, line string
+}
+
+func (f failure) account() account {
+	a := account{failure: f, time: failureTime(f.result)}
+	for match := range f.result.get(":matches").elements() {
+		node, line := match.entries().get(":node").value(), match.entries().get(":line").value()
+		if (node.Kind == edn.KindString || node.Kind == edn.KindKeyword) && line.Kind == edn.KindString {
+			a.crashed, a.line = node.Text, line.Text
+			break
 		}
-		return names
 	}
-	if depth > 0 {
-		return nil
+	return a
+}
+
+func (a account) precedes(b account) bool {
+	if (a.crashed == "") != (b.crashed == "") {
+		return a.crashed == ""
 	}
-	for _, key := range slices.Sorted(maps.Keys(results)) {
-		if inner := entries(results[key]); string(inner[":valid?"]) == "false" {
-			names = append(names, strings.Join(append([]string{strings.TrimPrefix(key, ":")}, failures(inner, depth+1)...), " "))
+	return a.time < b.time
+}
+
+// summary names the checker, but not its key: jepsen.independent lists those under :results.
+func (f failure) summary() string {
+	var names []string
+	for i, key := range f.path {
+		if key.isKeyword() && string(key) != ":results" && (i == 0 || string(f.path[i-1]) != ":results") {
+			names = append(names, key.name())
 		}
 	}
-	return names
+	checker, found := strings.Join(names, "/"), strings.Join(anomalies(f.result), ", ")
+	if cmp.Or(checker, found) == "" {
+		return ""
+	}
+	summary := strings.TrimSpace("the "+checker) + " checker rejected the history"
+	if found != "" {
+		summary += ": " + found
+	}
+	return summary
 }

@@ -1,5 +1,6 @@
 (ns ^:no-doc qnemesis.results
-  "Reads a checker's results for the server, and adds ours to them."
+  "Reads a checker's results for the server, and adds ours to them. `qnemesis analyze` reads
+  them in the same way, and both are tested against results_cases.edn."
   (:require [clojure.string :as str]
             [qnemesis.logged :as logged]
             [qnemesis.wire :as wire]))
@@ -10,19 +11,85 @@
   "A run says little when fewer than one client op in this many succeeds. The server has the same rule."
   20)
 
+(defn- part?
+  "Whether x is a map in which keywords can be looked up. A map that is sorted by numbers would throw."
+  [x]
+  (and (map? x) (or (not (sorted? x)) (keyword? (ffirst x)))))
+
+(defn- elements [x]
+  (when (and (coll? x) (not (map? x))) x))
+
+(defn- reported
+  "Reads the checkers of sets, queues and ids, which count or list each sort of bad element."
+  [result & sorts]
+  (for [sort  sorts
+        :let  [listed (get result (keyword sort))]
+        :when (or (pos-int? (get result (keyword (str sort "-count"))))
+                  (and (coll? listed) (seq listed))
+                  (and (string? listed) (str/starts-with? listed "#{") (not= "#{}" listed)))]
+    sort))
+
+(defn- own-type
+  "The keyword by which a checker names its one anomaly, or a name for the queue checker's message."
+  [{:keys [anomaly type error]}]
+  (or (first (filter #(and (keyword? %) (not (#{:invoke :ok :fail :info} %))) [anomaly type error]))
+      (when (and (string? error) (str/starts-with? error "can't dequeue")) :unexpected)))
+
+(defn- counter-error [bounds]
+  (when (and (sequential? bounds) (= 3 (count bounds)) (every? int? bounds))
+    (let [[lower read upper] bounds]
+      (cond (< read lower) :read-too-low
+            (< upper read) :read-too-high))))
+
+(defn- anomaly-names
+  "What a checker found, sorted. The first way that gives any name is the only one used, so that
+  what merely goes with an anomaly, such as stale reads with lost writes, changes no signature."
+  [{:keys [anomaly-types bad-error-types errors bad-reads] :as result}]
+  (->> [(filter keyword? (mapcat elements [anomaly-types bad-error-types]))
+        (for [[k error] (when (map? errors) errors) :when (and (keyword? k) (part? error) (:count error))] k)
+        (reported result "lost" "unexpected")
+        (reported result "duplicated" "duplicates")
+        (reported result "stale")
+        (reported result "forks" "illegal")
+        (keep own-type (filter part? (mapcat elements [errors bad-reads])))
+        (when (contains? result :reads) (keep counter-error (elements errors)))
+        (keep own-type [result])]
+       (some seq)
+       (map name)
+       (into (sorted-set))
+       seq))
+
+(defn- never-succeeded
+  "The :fs that an invalid checker/stats blames. It is known by its shape, since a test may give it any key."
+  [{:keys [valid? by-f] :as result}]
+  (when (and (false? valid?) (map? by-f) (every? #{:valid? :count :ok-count :fail-count :info-count :by-f} (keys result)))
+    (seq (for [[f counts] by-f :when (false? (:valid? counts))] f))))
+
+(defn- stats? [[_ result]]
+  (some? (never-succeeded result)))
+
+(defn- evidence?
+  "Tells a checker that includes checker/stats from one that only composes it."
+  [result]
+  (or (anomaly-names result) (some (fn [[k v]] (and (not= :failures k) (seq (elements v)))) result)))
+
 (defn- failures
-  "The innermost parts of a checker's results that are not valid, as [path part]."
-  [path results]
-  (when (map? results)
-    (or (seq (mapcat (fn [[k part]] (failures (conj path k) part))
-                     (when (< (count path) max-depth) results)))
-        (when (contains? #{false :unknown} (:valid? results))
-          [[path results]]))))
+  "The parts of a checker's results that have this :valid? for a reason of their own, as [path part]."
+  [valid? path results]
+  (when (and (part? results) (= valid? (:valid? results valid?)))
+    (let [inner (when (and (< (count path) max-depth) (not (never-succeeded results)))
+                  (mapcat (fn [[k part]] (failures valid? (conj path k) part)) results))]
+      (if (and (contains? results :valid?) (or (empty? inner) (and (every? stats? inner) (evidence? results))))
+        [[path results]]
+        inner))))
+
+(defn- only-stats-rejects? [results]
+  (and (false? (:valid? results)) (every? stats? (failures false [] results))))
 
 (defn- latest-op-time
   "The time of the last op within an anomaly: the one that completed it."
   [anomaly]
-  (let [op? #(and (map? %) (:type %) (nat-int? (:time %)))]
+  (let [op? #(and (part? %) (:type %) (nat-int? (:time %)))]
     (some->> (tree-seq #(and (coll? %) (not (op? %))) #(if (map? %) (vals %) %) anomaly)
              (take 100000)
              (filter op?)
@@ -40,13 +107,15 @@
            (apply min)))
 
 (defn- summary
-  "Names the checker that failed, but not its key: jepsen.independent lists those under :results."
-  [path]
-  (let [names (for [[parent k] (map vector (cons nil path) path)
-                    :when (and (keyword? k) (not= :results k) (not= :results parent))]
-                (name k))]
-    (when (seq names)
-      (str "the " (str/join "/" names) " checker rejected the history"))))
+  "Names the checker that failed and its anomalies, but not its key: jepsen.independent lists those under :results."
+  [path part]
+  (let [names     (seq (for [[parent k] (map vector (cons nil path) path)
+                             :when (and (keyword? k) (not= :results k) (not= :results parent))]
+                         (name k)))
+        anomalies (anomaly-names part)]
+    (when (or names anomalies)
+      (str "the " (when names (str (str/join "/" names) " ")) "checker rejected the history"
+           (when anomalies (str ": " (str/join ", " anomalies)))))))
 
 (defn- accounts
   "What there is to say of one failure, or of each crash that it lists."
@@ -54,22 +123,26 @@
   ;; Knossos's search paths are long, and say little without its picture.
   (let [details  (not-empty (dissoc part :valid? :configs :final-paths))
         evidence (when (or (seq path) details) (wire/excerpt (remove empty? [path details])))]
-    (for [account (or (seq (logged/crashes logs part)) [{:summary (summary path), :time (failure-time part)}])]
-      (assoc account :evidence evidence, :certain? (false? (:valid? part))))))
+    (for [account (or (seq (logged/crashes logs part)) [{:summary (summary path part), :time (failure-time part)}])]
+      (assoc account :evidence evidence))))
 
 (defn verdict
   "What the server is told of a checker's results. Of several failures, it takes the
-  earliest, and a crash last, as an agent reports those too. `logs` is as for qnemesis.logged/crashes."
+  earliest, and a crash last, as an agent reports those too. checker/stats is no failure, and alone
+  it gives :never-succeeded. `logs` is as for qnemesis.logged/crashes."
   ([results] (verdict results nil))
-  ([{:keys [valid?] :as results} logs]
-   (let [account (->> (when-not (true? valid?) (failures [] results))
-                      (mapcat #(accounts logs %))
-                      (sort-by (fn [{:keys [certain? crashed time]}]
-                                 [(not certain?) (some? crashed) (or time Long/MAX_VALUE)]))
-                      first)]
-     (into {:valid? (if (boolean? valid?) valid? :unknown)}
-           (filter val)
-           (select-keys account (if (false? valid?) [:evidence :summary :time :crashed] [:evidence]))))))
+  ([results logs]
+   (let [valid?  (if (boolean? (:valid? results)) (:valid? results) :unknown)
+         found   (when-not (true? valid?) (failures valid? [] results))
+         real    (seq (remove stats? found))
+         account (->> (mapcat #(accounts logs %) (or real found))
+                      (sort-by (fn [{:keys [crashed time]}] [(some? crashed) (or time Long/MAX_VALUE)]))
+                      first)
+         blamed (when-not real (seq (distinct (mapcat (comp never-succeeded second) found))))]
+     (cond-> (into {:valid? valid?}
+                   (filter val)
+                   (select-keys account (if (and real (false? valid?)) [:evidence :summary :time :crashed] [:evidence])))
+       blamed (assoc :never-succeeded (wire/plain blamed))))))
 
 (defn thin-history
   "A warning if almost no client op succeeded, for a run that no server watched."
@@ -81,10 +154,12 @@
 
 (defn with-entry
   "Adds our entry to a checker's results. Its :verdict is :pass only if the checker
-  agrees and the entry said so. :valid? changes only when `strict?`, and never for the better."
-  [results entry strict?]
-  (let [verdict (cond (or (false? (:valid? results)) (seq (:findings entry)))   :fail
-                      (and (true? (:valid? results)) (= :pass (:verdict entry))) :pass
-                      :else                                                      :inconclusive)]
+  agrees and the entry said so, and checker/stats alone doesn't make it :fail. :valid? changes
+  only when `strict?`, and never for the better."
+  [{:keys [valid?] :as results} entry strict?]
+  (let [verdict (cond (seq (:findings entry))                                   :fail
+                      (and (false? valid?) (not (only-stats-rejects? results))) :fail
+                      (and (true? valid?) (= :pass (:verdict entry)))           :pass
+                      :else                                                     :inconclusive)]
     (cond-> (assoc results :qnemesis (assoc entry :verdict verdict))
-      strict? (assoc :valid? ({:pass true, :fail false, :inconclusive :unknown} verdict)))))
+      (and strict? (not (false? valid?))) (assoc :valid? ({:pass true, :fail false, :inconclusive :unknown} verdict)))))

@@ -1,5 +1,6 @@
 (ns qnemesis.results-test
-  (:require [clojure.java.io :as io]
+  (:require [clojure.edn :as edn]
+            [clojure.java.io :as io]
             [clojure.test :refer [are deftest is]]
             [qnemesis.results :as results])
   (:import (java.time Instant)))
@@ -20,6 +21,26 @@
                                       :results {:w {:valid? true}
                                                 :x {:linear {:valid? false, :op (op 9)}}
                                                 :y {:linear {:valid? false, :op (op 5)}}}}}))))
+
+(deftest the-cases-shared-with-analyze
+  (let [cases (edn/read-string (slurp (io/resource "qnemesis/results_cases.edn")))]
+    (is (seq cases))
+    (doseq [{:keys [results] :as expected} cases]
+      (is (= (assoc (dissoc expected :results) :valid? (:valid? results))
+             (dissoc (results/verdict results) :evidence :time))
+          (pr-str results)))))
+
+(deftest the-sorted-maps-of-unique-ids-are-read
+  (is (= "the checker rejected the history: duplicated"
+         (:summary (results/verdict {:valid? false, :duplicated (sorted-map 7 2), :op {:value (sorted-map 1 2)}})))))
+
+(deftest stats-alone-is-inconclusive-and-stays-invalid
+  (let [stats {:valid? false, :by-f {:cas {:valid? false}}}]
+    (are [checked entry verdict] (= [verdict false] ((juxt (comp :verdict :qnemesis) :valid?) (results/with-entry checked entry true)))
+      {:valid? false, :stats stats}                       {:verdict :inconclusive}         :inconclusive
+      {:valid? false, :stats stats}                       {:verdict :pass}                 :inconclusive
+      {:valid? false, :stats stats}                       {:verdict :fail, :findings [{}]} :fail
+      {:valid? false, :stats stats, :set {:valid? false}} {:verdict :inconclusive}         :fail)))
 
 (deftest a-failure-is-dated-by-the-op-that-completes-it
   (are [time part] (= time (:time (results/verdict (assoc part :valid? false))))
