@@ -29,7 +29,8 @@ when new states stopped coming.
 
 PATH is a store folder, or a history.edn, history.txt, jepsen.log or JSON history,
 gzipped or not, or - for standard input. A folder's node logs and verdict are read
-too. No checker is run. The exit status is 0 whatever the verdict, and 2 for a broken file.`,
+too. No checker is run. The exit status is 0 whatever the verdict, and 2 for a broken
+file or a log with no ops.`,
 		Example: `  qnemesis analyze store/latest
   qnemesis analyze history.edn.gz --results results.edn -o report.html
   qnemesis analyze - --json < jepsen.log`,

@@ -121,7 +121,7 @@ func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, err
 		defer private.close()
 		around.URL, around.Store = "http://"+private.address, private.store
 	}
-	o.plan.Progress = present.Progress(cmd.ErrOrStderr())
+	o.plan.Progress = showProgress(cmd.ErrOrStderr())
 	return experiment.Compare(cmd.Context(), o.plan)
 }
 

@@ -208,7 +208,7 @@ func remarkOn(step nemesis.Step) string {
 func (d demo) compare(ctx context.Context, progress io.Writer, outcome *demoOutcome) (err error) {
 	cluster, size := experiment.Sim(sim.Config{}), experiment.Size{Trials: d.trials, Duration: demoBudget}
 	plan := experiment.Plan{
-		Target: cluster, Bugs: cluster.Bugs, Seed: d.seed, Parallel: runtime.GOMAXPROCS(0), Progress: present.Progress(progress),
+		Target: cluster, Bugs: cluster.Bugs, Seed: d.seed, Parallel: runtime.GOMAXPROCS(0), Progress: showProgress(progress),
 		Hunt: size, States: size, Pilot: experiment.Size{Trials: simPilotTrials, Duration: demoBudget},
 	}
 	if plan.Arms, err = experiment.ParseArms([]string{string(nemesis.Random), string(nemesis.Adaptive)}); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"qnemesis/internal/lab"
+	"qnemesis/internal/terminal"
 )
 
 func labCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func runInLab(cmd *cobra.Command, config lab.Config, args []string) error {
 		return err
 	}
 	status, err := hosts.RunControl(lab.Control{
-		Args: args, Stdin: os.Stdin, Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Signals: signals,
+		Args: args, Stdin: os.Stdin, Stdout: terminal.Raw(cmd.OutOrStdout()), Stderr: terminal.Raw(cmd.ErrOrStderr()), Signals: signals,
 	})
 	if err := errors.Join(err, hosts.Close()); err != nil || status == 0 {
 		return err

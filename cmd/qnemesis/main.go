@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
+
+	"qnemesis/internal/terminal"
 )
 
 // exitStatus ends the program with a status and no further message.
@@ -63,11 +67,17 @@ func rootCommand() *cobra.Command {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := rootCommand().ExecuteContext(ctx)
+	// Any message may quote a history or a node's log.
+	root, stderr := rootCommand(), terminal.Escaping(os.Stderr)
+	root.SetOut(terminal.Escaping(os.Stdout))
+	root.SetErr(stderr)
+	log.SetOutput(stderr)
+	logrus.SetOutput(stderr)
+	err := root.ExecuteContext(ctx)
 	stop()
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {
-		fmt.Fprintln(os.Stderr, "qnemesis:", err)
+		fmt.Fprintln(stderr, "qnemesis:", err)
 		status = exitBadInput
 	}
 	os.Exit(int(status))

@@ -19,6 +19,7 @@ import (
 	"qnemesis/internal/target/builtin"
 	"qnemesis/internal/target/etcd"
 	"qnemesis/internal/target/sim"
+	"qnemesis/internal/terminal"
 	"qnemesis/nemesis"
 	"qnemesis/server"
 )
@@ -123,7 +124,7 @@ func (o runOptions) execute(cmd *cobra.Command) (err error) {
 
 func runProgress(out io.Writer) builtin.Progress {
 	return func(length time.Duration) (show func(time.Duration), done func()) {
-		bar := newRunProgress(out, length)
+		bar := newRunProgress(terminal.Raw(out), length)
 		// A broken terminal must not end the run.
 		return func(now time.Duration) { _ = bar.Set64(int64(now.Seconds())) }, func() { _ = bar.Clear() }
 	}

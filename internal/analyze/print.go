@@ -6,6 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"qnemesis/internal/terminal"
 )
 
 // shortestRated is the least time over which a rate means something.
@@ -15,7 +17,7 @@ const shortestRated = time.Second
 func (r Result) Print(w io.Writer) error {
 	var out strings.Builder
 	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&out, "%-8s %s\n", label, fmt.Sprintf(format, args...))
+		fmt.Fprintf(&out, "%-8s %s\n", label, oneLine(fmt.Sprintf(format, args...)))
 	}
 	types := r.ByType
 	line("run", "%s, from %s", r.Run, r.Analysis.History)
@@ -46,6 +48,11 @@ func (r Result) Print(w io.Writer) error {
 	return err
 }
 
+// oneLine keeps a history's text from forging a line, or upsetting a table.
+func oneLine(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(terminal.Escape(text))
+}
+
 // span is a length of the run: in ops, if the history has no times.
 func (r Result) span(d time.Duration) string {
 	switch {
@@ -69,7 +76,7 @@ func (r Result) printEffects(out *strings.Builder) {
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%d\t%d\t%d\t%s\t%d\n", name, counts, r.span(e.Time), e.Clients.OK, e.Clients.Fail, e.Clients.Info, rate, e.NewStates)
 	}
 	for _, e := range r.Analysis.Effects {
-		row(e.F, fmt.Sprint(e.Count, "\t", e.Failed), e)
+		row(oneLine(e.F), fmt.Sprint(e.Count, "\t", e.Failed), e)
 	}
 	row("(none)", "\t", r.Analysis.Calm)
 	_ = table.Flush() // a Builder can't fail
