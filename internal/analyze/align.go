@@ -31,7 +31,7 @@ func (r stampRange) zoneShift(began time.Time, duration time.Duration) time.Dura
 
 // findBeginning returns when the history's time 0 was, by the logs' clock.
 func (a *analysis) findBeginning(logs nodeLogs) time.Time {
-	if stated := cmp.Or(a.Began, a.header.began); !stated.IsZero() {
+	if stated := cmp.Or(a.Began, a.header.clock.began); !stated.IsZero() {
 		return stated
 	}
 	// The test began once every node was up.

@@ -107,6 +107,7 @@ func (a *analysis) prepare(ctx context.Context) (err error) {
 		}
 	}
 	a.survey.warn(&a.warnings)
+	a.header.clock.warn(&a.warnings)
 	a.meanings = classify(a.survey, a.Healing)
 	a.setup = a.inferSetup()
 	return a.findVerdict()
@@ -114,7 +115,7 @@ func (a *analysis) prepare(ctx context.Context) (err error) {
 
 func (a *analysis) findVerdict() (err error) {
 	path := cmp.Or(a.Results, a.files.results)
-	a.verdict = nemesis.Verdict{Valid: a.header.valid}
+	a.verdict = verdictOf(a.header.verdict.verdict(), a.files.history.name)
 	if path != "" {
 		a.verdict, err = readVerdict(path)
 	}

@@ -40,7 +40,7 @@ func formatOf(start []byte) (Format, error) {
 		return JSON, nil
 	case ednStart.Match(start):
 		return EDN, nil
-	case opStart.Match(bytes.TrimSpace(start)):
+	case opStart.Match(bytes.TrimSpace(start)), lead.Match(bytes.TrimSpace(start)):
 		return Table, nil
 	}
 	return Log, nil

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,87 +14,72 @@ import (
 
 // logHeader is what Jepsen's log says of its test, beside the ops.
 type logHeader struct {
+	splitter  logSplitter
 	isJepsens bool
-	// began is the history's time 0, by the control node's clock.
-	began   time.Time
-	started bool
+	started   bool
+	clock     logClock
 	// test is the printed test map, and whatever else came before the start.
-	test  []byte
-	valid edn.Value
+	test    []byte
+	verdict logVerdict
+	// unreadOp is the first line that has the look of an op, but was not read as one.
+	unreadOp int
 }
 
 var (
-	// logger matches the file's layout ("jepsen.util: ") and the console's ("jepsen.util - " or "jepsen.util ").
-	logger          = regexp.MustCompile(`(?:^|[\s\]])jepsen\.([a-z][a-z.-]*)(?::| -)? `)
 	testNodes       = regexp.MustCompile(`(?m)^[ {]:nodes\s+(\[[^\]]*\]|\([^)]*\))`)
 	testConcurrency = regexp.MustCompile(`(?m)^[ {]:concurrency (\d+)`)
-	verdictLines    = map[string]edn.Value{
-		"Everything looks good!": edn.Bool(true), "Analysis invalid!": edn.Bool(false), "Errors occurred during analysis": unknown,
-	}
+	likeAnOp        = regexp.MustCompile(`:(?:invoke|ok|fail|info)\b`)
 )
 
-// logLine is a line of the log. Its logger is empty unless it is one of Jepsen's namespaces.
-type logLine struct {
-	prefix, message []byte
-	logger          string
-}
-
-func splitLogLine(line []byte) logLine {
-	const longestPrefix = 256
-	var entry struct {
-		Time    string `json:"@timestamp"`
-		Logger  string `json:"logger_name"`
-		Message string `json:"message"`
-	}
-	if bytes.HasPrefix(line, []byte(`{"`)) && json.Unmarshal(line, &entry) == nil {
-		line = fmt.Appendf(nil, "%s %s: %s", entry.Time, entry.Logger, entry.Message)
-	}
-	// A log that was copied from a web page has no-break spaces.
-	line = bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))
-	at := logger.FindSubmatchIndex(line[:min(len(line), longestPrefix)])
-	if at == nil {
-		return logLine{message: line}
-	}
-	return logLine{prefix: line[:at[0]], logger: string(line[at[2]:at[3]]), message: line[at[1]:]}
-}
-
 // opText takes a line of the log, and returns the part that may be an op, with its time.
-func (h *logHeader) opText(line []byte) (text []byte, at time.Duration, err error) {
-	entry := splitLogLine(line)
+func (h *logHeader) opText(line []byte, number int) (text []byte, at time.Duration, err error) {
+	entry := h.splitter.split(line, !h.started)
 	h.isJepsens = h.isJepsens || entry.logger != ""
-	isStart := entry.logger != "" && bytes.HasPrefix(entry.message, []byte("Relative time begins now"))
-	isOp := (entry.logger == "util" || entry.logger == "print") && len(entry.message) > 0 &&
-		(hasType(entry.message) || opStart.Match(entry.message) && bytes.IndexByte(entry.message, '\t') >= 0)
+	text, at = cutLead(entry.message)
+	isStart := entry.logger != "" && bytes.Contains(text[:min(len(text), longestPrefix)], []byte("Relative time begins now"))
+	isOp := (entry.logger == "util" || entry.logger == "print") && len(text) > 0 &&
+		(hasType(text) || opStart.Match(text) && bytes.IndexByte(text, '\t') >= 0)
 	switch {
 	case isStart && h.started:
 		return nil, 0, errors.New("analyze takes one test at a time, and a second begins")
 	case !isStart && !isOp:
-		h.note(entry.message)
-		return nil, 0, nil
+		return nil, 0, h.note(entry, number)
 	}
-	stamp, stamped := stampIn(entry.prefix, time.Time{})
-	if h.started = true; h.began.IsZero() {
-		h.began = stamp
+	h.started = true
+	if stamp, stamped := entry.stamp(); stamped && (at == edn.Absent || h.clock.began.IsZero()) {
+		at = max(at, h.clock.since(stamp, number))
 	}
 	if isStart {
 		return nil, 0, nil
 	}
-	if !stamped {
-		return entry.message, edn.Absent, nil
-	}
-	return entry.message, max(0, stamp.Sub(h.began)), nil
+	return text, at, nil
 }
 
-func (h *logHeader) note(message []byte) {
+func (h *logHeader) note(entry logLine, number int) error {
 	const maxTestBytes = 1 << 20
-	if !h.started && len(h.test)+len(message) < maxTestBytes {
-		h.test = append(append(h.test, message...), '\n')
+	if h.unreadOp == 0 && likeAnOp.Match(entry.message) {
+		h.unreadOp = number
 	}
-	for words, valid := range verdictLines {
-		if bytes.HasPrefix(message, []byte(words)) || bytes.Contains(message, []byte("\n"+words)) {
-			h.valid = valid
-		}
+	if h.started {
+		return h.verdict.add(entry, number)
 	}
+	if len(h.test)+len(entry.message) < maxTestBytes {
+		h.test = append(append(h.test, entry.message...), '\n')
+	}
+	return nil
+}
+
+// end is called after the last line. A log is refused if it gave no op.
+func (h *logHeader) end(ops, lines int) error {
+	switch {
+	case ops > 0:
+		return h.verdict.endEntry()
+	case !h.isJepsens:
+		return errors.New("expected a history on line 1, as EDN, JSON, history.txt or jepsen.log")
+	case h.unreadOp > 0:
+		return fmt.Errorf("no op is in a known layout, not even that on line %d: use history.edn", h.unreadOp)
+	}
+	return fmt.Errorf("the log ends on line %d without an op: use history.edn, if the test got as far as writing one", lines)
 }
 
 func (h *logHeader) nodes() (nodes []string) {
@@ -124,7 +108,7 @@ func readLogHeader(path string) (h logHeader, err error) {
 	for err == nil && !h.started {
 		var line []byte
 		if line, _, err = text.readLine(edn.MaxOpBytes); err == nil {
-			_, _, err = h.opText(line)
+			_, _, err = h.opText(line, text.line)
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -2,18 +2,41 @@ package analyze
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/results"
 )
 
 // opStart matches a process and the start of a type.
 var opStart = regexp.MustCompile(`^(\d+|:?[a-z-]+)[ \t]+:[a-z]`)
+
+// lead matches what some versions and tools put before an op's process: a time, an index, or both.
+var lead = regexp.MustCompile(`^((?:\[[^\]]{1,40}\]\s*|\([^)]{1,40}\)\s*|\+?\d[\w.:,-]*\s+){1,3}?)(?:\d+|:?nemesis)[ \t]+:[a-z]`)
+
+// cutLead returns an op without its lead, and the time in that if it is one with a unit, such as [1.5s].
+func cutLead(line []byte) (op []byte, at time.Duration) {
+	if hasType(line) && line[0] != '[' && line[0] != '(' {
+		return line, edn.Absent
+	}
+	match := lead.FindSubmatch(line)
+	if match == nil {
+		return line, edn.Absent
+	}
+	written := strings.ReplaceAll(string(bytes.Trim(match[1], "[]() \t")), " ", "")
+	at, err := time.ParseDuration(written)
+	if err != nil || at < 0 || written == "0" {
+		at = edn.Absent
+	}
+	return line[len(match[1]):], at
+}
 
 // lineReader reads the ops that Jepsen prints one to a line, in history.txt and in its log:
 // a process, a type, an :f, a value and perhaps an error.
@@ -31,13 +54,16 @@ func (r *lineReader) Line() int { return r.text.line }
 func (r *lineReader) Read() (edn.Op, error) {
 	for {
 		line, ended, err := r.text.readLine(edn.MaxOpBytes)
-		if errors.Is(err, io.EOF) && r.isLog && !r.header.isJepsens {
-			return edn.Op{}, errors.New("expected a history on line 1, as EDN, JSON, history.txt or jepsen.log")
-		} else if err != nil {
+		if errors.Is(err, io.EOF) && r.isLog {
+			err = cmp.Or(r.header.end(r.ops, r.text.line), err)
+		}
+		if err != nil {
 			return edn.Op{}, err
 		}
 		op, found, err := r.opIn(line, ended)
-		if err != nil {
+		if errors.Is(err, results.ErrRepeated) {
+			return op, err // it has a line of its own
+		} else if err != nil {
 			return op, &edn.SyntaxError{Cause: err, Line: r.text.line, Ops: r.ops}
 		} else if found {
 			r.ops++
@@ -48,11 +74,11 @@ func (r *lineReader) Read() (edn.Op, error) {
 }
 
 func (r *lineReader) opIn(line []byte, ended bool) (op edn.Op, found bool, err error) {
-	at := time.Duration(edn.Absent)
-	if r.isLog {
-		if line, at, err = r.header.opText(line); err != nil {
-			return op, false, err
-		}
+	var at time.Duration
+	if !r.isLog {
+		line, at = cutLead(bytes.TrimSpace(line))
+	} else if line, at, err = r.header.opText(line, r.text.line); err != nil {
+		return op, false, err
 	}
 	line = bytes.TrimSpace(line)
 	if len(line) == 0 {
@@ -62,7 +88,7 @@ func (r *lineReader) opIn(line []byte, ended bool) (op edn.Op, found bool, err e
 	switch {
 	case isOp:
 		op, err = parseOpLine(line, ended)
-	case !ended && (isDigit(line[0]) || line[0] == ':'):
+	case !ended && (isDigit(line[0]) || line[0] == ':' || line[0] == '['):
 		err = edn.ErrTruncated
 	case !r.isLog && !r.inError:
 		err = fmt.Errorf("expected an op, found %.40q", line)

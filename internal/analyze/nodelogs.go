@@ -99,7 +99,7 @@ func (a *analysis) scanNodeLogs(ctx context.Context) (found nodeLogs) {
 			continue
 		}
 		for _, path := range a.files.nodeLogs[node] {
-			log := &nodeLog{node: node, path: path, near: cmp.Or(a.Began, a.header.began)}
+			log := &nodeLog{node: node, path: path, near: cmp.Or(a.Began, a.header.clock.began)}
 			lines, err := log.scan(ctx)
 			switch {
 			case err != nil:

@@ -5,12 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"qnemesis/nemesis"
 )
 
-// wholeCluster stands for the nodes when nothing names them.
-const wholeCluster = "cluster"
+const (
+	// wholeCluster stands for the nodes when nothing names them.
+	wholeCluster = "cluster"
+	// usualRecoveryLimit is the engine's default.
+	usualRecoveryLimit = time.Minute
+)
 
 // inferSetup makes up for the setup that a live test would have sent.
 func (a *analysis) inferSetup() nemesis.Setup {
@@ -22,6 +27,8 @@ func (a *analysis) inferSetup() nemesis.Setup {
 	// That a cluster never recovered is a finding only if it is certain that it was healed.
 	if !a.survey.timed() || len(a.survey.fs) == 0 || slices.ContainsFunc(a.survey.fs, a.meanings.isNeverHealed) {
 		setup.RecoveryLimit = longest
+	} else if doubt := a.header.clock.doubt(); doubt > 0 {
+		setup.RecoveryLimit = usualRecoveryLimit + doubt
 	}
 	return setup
 }
