@@ -20,11 +20,14 @@ func anomalies(result entries) []string {
 	return nil
 }
 
+// gaveUp is what Elle lists among its anomalies when it couldn't look.
+var gaveUp = []string{":empty-transaction-graph", ":cycle-search-timeout"}
+
 // listedTypes reads Elle and the Kafka checker.
 func listedTypes(result entries) (names []string) {
 	for _, key := range []string{":anomaly-types", ":bad-error-types"} {
 		for name := range result.get(key).elements() {
-			if name.isKeyword() {
+			if name.isKeyword() && !slices.Contains(gaveUp, string(name)) {
 				names = append(names, name.name())
 			}
 		}

@@ -11,6 +11,10 @@
   "A run says little when fewer than one client op in this many succeeds. The server has the same rule."
   20)
 
+(def ^:private gave-up
+  "What Elle lists among its anomalies when it couldn't look."
+  #{:empty-transaction-graph :cycle-search-timeout})
+
 (defn- part?
   "Whether x is a map in which keywords can be looked up. A map that is sorted by numbers would throw."
   [x]
@@ -45,7 +49,7 @@
   "What a checker found, sorted. The first way that gives any name is the only one used, so that
   what merely goes with an anomaly, such as stale reads with lost writes, changes no signature."
   [{:keys [anomaly-types bad-error-types errors bad-reads] :as result}]
-  (->> [(filter keyword? (mapcat elements [anomaly-types bad-error-types]))
+  (->> [(remove gave-up (filter keyword? (mapcat elements [anomaly-types bad-error-types])))
         (for [[k error] (when (map? errors) errors) :when (and (keyword? k) (part? error) (:count error))] k)
         (reported result "lost" "unexpected")
         (reported result "duplicated" "duplicates")
@@ -76,12 +80,13 @@
 (defn- failures
   "The parts of a checker's results that have this :valid? for a reason of their own, as [path part]."
   [valid? path results]
-  (when (and (part? results) (= valid? (:valid? results valid?)))
-    (let [inner (when (and (< (count path) max-depth) (not (never-succeeded results)))
-                  (mapcat (fn [[k part]] (failures valid? (conj path k) part)) results))]
-      (if (and (contains? results :valid?) (or (empty? inner) (and (every? stats? inner) (evidence? results))))
-        [[path results]]
-        inner))))
+  (let [own (when (part? results) results)]
+    (when (and (map? results) (= valid? (:valid? own valid?)))
+      (let [inner (when (and (< (count path) max-depth) (not (never-succeeded own)))
+                    (mapcat (fn [[k part]] (failures valid? (conj path k) part)) results))]
+        (if (and (contains? own :valid?) (or (empty? inner) (and (every? stats? inner) (evidence? own))))
+          [[path own]]
+          inner)))))
 
 (defn- only-stats-rejects? [results]
   (and (false? (:valid? results)) (every? stats? (failures false [] results))))

@@ -30,7 +30,9 @@
              (dissoc (results/verdict results) :evidence :time))
           (pr-str results)))))
 
-(deftest the-sorted-maps-of-unique-ids-are-read
+(deftest maps-sorted-by-numbers-are-read
+  (is (= "the linear checker rejected the history"
+         (:summary (results/verdict {:valid? false, :results (sorted-map 1 {:valid? false, :linear {:valid? false}})}))))
   (is (= "the checker rejected the history: duplicated"
          (:summary (results/verdict {:valid? false, :duplicated (sorted-map 7 2), :op {:value (sorted-map 1 2)}})))))
 
