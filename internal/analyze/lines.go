@@ -61,11 +61,12 @@ func (r *lineReader) Read() (edn.Op, error) {
 			return edn.Op{}, err
 		}
 		op, found, err := r.opIn(line, ended)
-		if errors.Is(err, results.ErrRepeated) {
+		switch {
+		case errors.Is(err, results.ErrRepeated):
 			return op, err // it has a line of its own
-		} else if err != nil {
+		case err != nil:
 			return op, &edn.SyntaxError{Cause: err, Line: r.text.line, Ops: r.ops}
-		} else if found {
+		case found:
 			r.ops++
 			r.inError = op.Errored
 			return op, nil

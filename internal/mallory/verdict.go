@@ -92,11 +92,12 @@ func readVerdict(file string) (results.Verdict, error) {
 		return unknown, unreadable
 	}
 	checked, err := results.Parse(text)
-	if errors.Is(err, edn.ErrTruncated) {
+	switch {
+	case errors.Is(err, edn.ErrTruncated):
 		return unknown, errNoResults
-	} else if errors.Is(err, results.ErrRepeated) {
+	case errors.Is(err, results.ErrRepeated):
 		return unknown, fmt.Errorf("%s: %w", resultsFile, err)
-	} else if err != nil {
+	case err != nil:
 		return unknown, unreadable
 	}
 	return checked, nil
