@@ -39,7 +39,7 @@ func TestUnmarshalRefusesAFieldGivenTwice(t *testing.T) {
 }
 
 func BenchmarkUnmarshal(b *testing.B) {
-	document := must.Get(Parse([]byte(`{:valid? true :parts [`+strings.Repeat(`{:name "log:elected leader" :time 1234567890}`, 100)+`]}`)))
+	document := must.Get(Parse([]byte(`{:valid? true :parts [` + strings.Repeat(`{:name "log:elected leader" :time 1234567890}`, 100) + `]}`)))
 	for name, format := range map[string]Format{"edn": EDN, "json": JSON} {
 		text, err := format.Marshal(document)
 		b.Run(name, func(b *testing.B) {
