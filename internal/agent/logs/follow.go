@@ -23,6 +23,8 @@ const (
 	// rotatedGrace is how long a renamed or deleted file may stay quiet before it is closed.
 	rotatedGrace = 10 * time.Second
 	maxKinds     = 400
+	// maxListedBinaries leaves room for other problems.
+	maxListedBinaries = 8
 )
 
 // Inspector sees each line first, and returns true to keep it from becoming an event.
@@ -41,6 +43,8 @@ type Follower struct {
 	mu      sync.Mutex
 	files   []*file
 	scratch []byte
+	// binaries are the paths that have been reported for not being text.
+	binaries []string
 }
 
 // CheckGlob says what is wrong with a path or glob.
@@ -159,10 +163,26 @@ func (f *Follower) read() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, open := range f.files {
-		if err := open.read(f.scratch, f.report); err != nil {
+		if err := open.read(f.scratch, f.reporter(open)); err != nil {
 			f.sink.Problem("logs: %v", err)
 		}
+		if open.binary && f.noteBinary(open, "is binary, and is not followed") && f.watcher != nil {
+			_ = f.watcher.Remove(open.Name()) // at worst its writes wake the agent
+		}
 	}
+}
+
+func (f *Follower) noteBinary(open *file, problem string) (isNew bool) {
+	switch {
+	case slices.Contains(f.binaries, open.Name()):
+		return false
+	case len(f.binaries) >= maxListedBinaries:
+		f.sink.Problem("logs: over %d files are binary; the rest are not listed", maxListedBinaries)
+		return false
+	}
+	f.binaries = append(f.binaries, open.Name())
+	f.sink.Problem("logs: %s %s", open.Name(), problem)
+	return true
 }
 
 func (f *Follower) closeWhere(finished func(*file) bool) {
@@ -172,18 +192,23 @@ func (f *Follower) closeWhere(finished func(*file) bool) {
 		if !finished(open) {
 			return false
 		}
-		open.flush(f.report)
+		open.flush(f.reporter(open))
 		open.Close()
 		return true
 	})
 }
 
-func (f *Follower) report(line string) {
-	at := observe.Now()
-	if f.inspect(at, line) {
-		return
-	}
-	if template := f.miner.Template(line); template != "" {
-		f.sink.Event(observe.Event{At: at, Kind: f.kinds.Of(template)})
+// reporter has every line of a log inspected, since a crash may follow a dump of raw bytes.
+func (f *Follower) reporter(open *file) func(line string) {
+	return func(line string) {
+		at := observe.Now()
+		if f.inspect(at, line) {
+			return
+		}
+		if open.noisy {
+			f.noteBinary(open, "has stretches of binary data, which give no events")
+		} else if template := f.miner.Template(line); template != "" {
+			f.sink.Event(observe.Event{At: at, Kind: f.kinds.Of(template)})
+		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"qnemesis/internal/finding/crashlog"
 )
 
 const (
@@ -51,7 +53,7 @@ func NewMiner(nodes []string) Miner {
 // Template returns the first constant words of a line's message. It is empty
 // for a line that has none, and for an indented line, which continues another.
 func (m Miner) Template(line string) string {
-	line = stripColours(strings.ToValidUTF8(line, ""))
+	line = crashlog.Uncoloured(strings.ToValidUTF8(line, ""))
 	if strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "  ") {
 		return ""
 	}
@@ -64,15 +66,6 @@ func (m Miner) Template(line string) string {
 		text, _, _ = strings.Cut(rest, `"`)
 	}
 	return m.constantWords(text)
-}
-
-var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
-func stripColours(line string) string {
-	if !strings.Contains(line, "\x1b") {
-		return line
-	}
-	return colour.ReplaceAllString(line, "")
 }
 
 // message picks the message out of a JSON or logfmt line.
