@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/finding/crashlog"
 	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 	"qnemesis/nemesis"
@@ -133,7 +135,11 @@ func TestPlantedCrashIsOneFindingAndKillsAreNone(t *testing.T) {
 			testneed.Root(t)
 			findings := crashAndKill(t, observetest.Compile(t, compiler, c.source, "-g"))
 			if len(findings) != 1 || !strings.Contains(findings[0].Evidence, c.evidence) || !strings.Contains(findings[0].Evidence, "took snapshot") {
-				t.Errorf("findings: %+v", findings)
+				t.Fatalf("findings: %+v", findings)
+			}
+			matched := regexp.MustCompile(`.*(Assertion|panicked).*`).FindString(findings[0].Evidence)
+			if want := crashlog.Headline(matched); findings[0].Summary != want {
+				t.Errorf("the agent says %q, and a checker would say %q", findings[0].Summary, want)
 			}
 		})
 	}

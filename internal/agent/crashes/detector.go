@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/observe"
+	"qnemesis/internal/finding/crashlog"
 	"qnemesis/nemesis"
 )
 
@@ -14,10 +15,12 @@ const (
 	linesBefore = 10
 	linesAfter  = 40
 	maxLine     = 400
+	// killedBy comes before the signal in the summary of a death.
+	killedBy = " was killed by "
 	// reportSpan is how long after its first line a crash's report is taken to go on.
 	reportSpan = 300 * time.Millisecond
-	// silencedExitSpan is how long after a silenced crash an exit is put down to it.
-	silencedExitSpan = 2 * time.Second
+	// exitSpan is how long after a silenced crash, or a fatal line, an exit is put down to it.
+	exitSpan = 2 * time.Second
 )
 
 // Detector turns log lines and deaths into crashes with excerpts.
@@ -29,12 +32,16 @@ type Detector struct {
 	recent      []string
 	open        *report
 	excuseUntil time.Duration
+	// lastWords is the headline of a fatal line, which explains an exit before lastWordsUntil.
+	lastWords      string
+	lastWordsUntil time.Duration
 }
 
 // report is a crash whose lines are still arriving.
 type report struct {
 	pattern
 	at            time.Duration
+	headline      string
 	before, lines []string
 }
 
@@ -47,13 +54,20 @@ func NewDetector(rules Rules, sink observe.Sink) *Detector {
 func (d *Detector) Line(at time.Duration, line string) (inDump bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	hit, matched := d.rules.match(line)
-	line = clip(line)
+	whole := crashlog.Uncoloured(strings.TrimLeft(line, "\x00"))
+	hit, matched := d.rules.match(whole)
+	if !matched && whole != line {
+		hit, matched = d.rules.match(line) // a user's pattern may spell out the colours
+	}
+	if at >= d.lastWordsUntil && crashlog.IsFatal(whole) {
+		d.lastWords, d.lastWordsUntil = crashlog.Headline(whole), at+exitSpan
+	}
+	line = clip(whole)
 	// One crash often matches several built-in patterns, as when a logger panics.
 	repeats := matched && d.open != nil && (hit.kind == d.open.kind || hit.builtIn && d.open.builtIn)
 	if matched && !repeats {
 		d.finish()
-		d.begin(&report{pattern: hit, at: at, before: slices.Clone(d.recent), lines: []string{line}})
+		d.begin(&report{pattern: hit, at: at, headline: crashlog.Headline(whole), before: slices.Clone(d.recent), lines: []string{line}})
 	} else if d.open != nil {
 		inDump = d.open.builtIn
 		if len(d.open.lines) < linesAfter {
@@ -91,10 +105,10 @@ func (d *Detector) finish() {
 	switch {
 	case r == nil:
 	case d.rules.silences(r.lines...):
-		d.excuseUntil = r.at + silencedExitSpan
+		d.excuseUntil = r.at + exitSpan
 	default:
 		excerpt := strings.Join(append(r.before, r.lines...), "\n")
-		d.sink.Crash(observe.Crash{At: r.at, Kind: r.kind, Summary: r.lines[0], Excerpt: excerpt})
+		d.sink.Crash(observe.Crash{At: r.at, Kind: r.kind, Summary: r.headline, Excerpt: excerpt})
 	}
 }
 
@@ -105,14 +119,23 @@ func (d *Detector) Flush() {
 	d.finish()
 }
 
-// Exit reports a death, with the log's last lines.
+// Exit reports a death, with the log's last lines. A fatal line says more than a status, so it becomes the summary.
 func (d *Detector) Exit(at time.Duration, summary string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.finish()
-	excused := at < d.excuseUntil
-	d.excuseUntil = 0
-	if !excused && !d.rules.silences(summary) {
-		d.sink.Crash(observe.Crash{At: at, Kind: nemesis.Exit, Summary: summary, Excerpt: strings.Join(d.recent, "\n")})
+	excused, explained := at < d.excuseUntil, at < d.lastWordsUntil
+	d.excuseUntil, d.lastWordsUntil = 0, 0
+	if excused || d.rules.silences(summary) {
+		return
 	}
+	crash := observe.Crash{At: at, Kind: nemesis.Exit, Summary: summary, Excerpt: strings.Join(d.recent, "\n")}
+	switch {
+	case explained && strings.HasSuffix(summary, killedBy+"SIGABRT"):
+		// No op explains an abort, which the summary would no longer show.
+		crash.Kind, crash.Summary = "fatal", d.lastWords
+	case explained && !strings.Contains(summary, killedBy):
+		crash.Summary = d.lastWords
+	}
+	d.sink.Crash(crash)
 }

@@ -83,3 +83,32 @@ func TestCrashWithoutExitIsReported(t *testing.T) {
 	NewDetector(Rules{patterns: builtIns()}, sink).Line(0, "WARNING: DATA RACE")
 	observetest.Await(t, "the crash", func() bool { return len(sink.Report().Crashes) == 1 })
 }
+
+func TestSummaryIsTheHeadlineOfTheWholeLine(t *testing.T) {
+	long := `{"level":"panic","caller":"` + strings.Repeat("x", maxLine) + `","msg":"boom"}`
+	for _, log := range []string{long + "\npanic: boom", "\x1b[31mpanic: boom\x1b[0m", "\x00\x00panic: boom"} {
+		if _, crashes := detect(t, nil, nil, log); crashes[0].Summary != "panic: boom" {
+			t.Errorf("%q gave %+v", log, crashes)
+		}
+	}
+}
+
+func TestAFatalLineNamesTheExitThatFollows(t *testing.T) {
+	for _, c := range []struct {
+		after                time.Duration
+		death, kind, summary string
+	}{
+		{0, "db exited with status 1", "exit", "fatal: no log"},
+		{0, "db was killed by SIGABRT", "fatal", "fatal: no log"},
+		{0, "db was killed by SIGKILL", "exit", "db was killed by SIGKILL"},
+		{exitSpan, "db exited with status 1", "exit", "db exited with status 1"},
+	} {
+		sink := &observetest.Sink{}
+		detector := NewDetector(Rules{patterns: builtIns()}, sink)
+		detector.Line(0, `{"level":"fatal","msg":"no log"}`)
+		detector.Exit(c.after, c.death)
+		if got := sink.Report().Crashes; len(got) != 1 || got[0].Kind != c.kind || got[0].Summary != c.summary {
+			t.Errorf("%+v gave %+v", c, got)
+		}
+	}
+}
