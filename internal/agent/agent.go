@@ -46,6 +46,7 @@ type sources struct {
 	names   []string
 	all     []source
 	freezer freezer
+	witness witness
 }
 
 // agent is the sources' sink.
@@ -80,12 +81,12 @@ func Run(ctx context.Context, config Config, options Options) error {
 	run, clock := server.Run(config.Run), newClock()
 	a := &agent{log: options.Log}
 	a.triggers = triggers{run: run, node: config.Node, clock: clock, sink: a, armed: map[string]armedTrigger{}}
-	sender := &sender{run: run, node: config.Node, id: rand.Text(), outbox: &a.outbox, clock: clock, sink: a}
 
 	opened, err := openSources(ctx, &config, options.Watchdog, a)
 	if err != nil {
 		return err
 	}
+	sender := &sender{run: run, node: config.Node, id: rand.Text(), outbox: &a.outbox, clock: clock, witness: opened.witness, sink: a}
 	observing, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	stop := func() { cancel(); running.Wait(); a.triggers.firing.Wait() }

@@ -24,12 +24,18 @@ const (
 // errRunOver means that the server will take no more of this run's events.
 var errRunOver = errors.New("the run is over")
 
+// witness is a source whose silence the server takes as evidence, so no batch may run ahead of it.
+type witness interface {
+	Through(until time.Duration) (through time.Duration, watching []string)
+}
+
 // sender numbers batches, and repeats each until the server has it.
 type sender struct {
 	run      *client.Run
 	node, id string
 	outbox   *outbox
 	clock    *clock
+	witness  witness // or nil
 	sink     observe.Sink
 
 	number  int64
@@ -40,7 +46,7 @@ type sender struct {
 func (s *sender) greet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	s.prepare(nemesis.Events{Events: []nemesis.Event{}})
+	s.prepare(nemesis.Events{Events: []nemesis.Event{}}, nil)
 	return s.deliver(ctx)
 }
 
@@ -51,32 +57,36 @@ func (s *sender) stream(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	for sleep(ctx, batchInterval) {
-		if err := s.catchUp(ctx, observe.Now()-settleTime); errors.Is(err, errRunOver) {
+		until, watching := observe.Now()-settleTime, []string(nil)
+		if s.witness != nil {
+			until, watching = s.witness.Through(until)
+		}
+		if err := s.catchUp(ctx, until, watching); errors.Is(err, errRunOver) {
 			return err
 		}
 	}
 	return nil
 }
 
-// finish sends all that is left.
+// finish sends all that is left. The sources have ended, so nothing is being watched.
 func (s *sender) finish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if !s.clock.learn(ctx, s.run) {
 		return nil // the run never began
 	}
-	if err := s.catchUp(ctx, observe.Now()); err != nil && !errors.Is(err, errRunOver) {
+	if err := s.catchUp(ctx, observe.Now(), nil); err != nil && !errors.Is(err, errRunOver) {
 		return fmt.Errorf("the last events were not delivered: %w", err)
 	}
 	return nil
 }
 
-func (s *sender) catchUp(ctx context.Context, until time.Duration) error {
+func (s *sender) catchUp(ctx context.Context, until time.Duration, watching []string) error {
 	for more := true; more; {
 		if s.pending == nil {
 			var batch nemesis.Events
 			batch, more = s.outbox.take(s.clock.origin(), until)
-			s.prepare(batch)
+			s.prepare(batch, watching)
 		}
 		err := s.deliver(ctx)
 		switch status := client.Status(err); {
@@ -96,8 +106,9 @@ func (s *sender) catchUp(ctx context.Context, until time.Duration) error {
 	return nil
 }
 
-func (s *sender) prepare(batch nemesis.Events) {
+func (s *sender) prepare(batch nemesis.Events, watching []string) {
 	batch.Node, batch.Sender, batch.Health = s.node, s.id, s.outbox.healthNow()
+	batch.Health.Watching = watching
 	s.pending = &batch
 }
 

@@ -44,8 +44,10 @@ func openSources(ctx context.Context, config *Config, watchdog []string, sink ob
 		watcher, err := crashes.Watch(config.Process, func(summary string) {
 			catchUp() // its last words belong in the excerpt, and before the exit
 			detector.Exit(observe.Now(), summary)
-		}, sink)
-		add("process", watcher, err)
+		}, func(pid int) bool { return opened.freezer != nil && opened.freezer.Holds(pid) }, sink)
+		if add("process", watcher, err); err == nil {
+			opened.witness = watcher
+		}
 	}
 	if config.Packets {
 		capture, err := packets.Open(peerAddresses(ctx, config, sink), sink)

@@ -17,6 +17,7 @@ import (
 type freezer interface {
 	Arm(kind string) bool
 	Disarm(kind string)
+	Holds(pid int) bool
 }
 
 const (

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,6 +53,7 @@ type struck struct {
 	db      *observetest.Planted
 	firings <-chan nemesis.Firing
 	firing  nemesis.Firing
+	events  func(node string) []nemesis.Event
 }
 
 // strikeAt runs the planted program into a trigger.
@@ -62,8 +64,9 @@ func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
 	cmd, log := exec.Command(program), must.Get(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
 	cmd.Stderr = log
-	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--binary", program, "--function", "become_leader"))}
+	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--process", program, "--binary", program, "--function", "become_leader"))}
 	x.agent.needProbes(t)
+	x.events = s.record()
 	s.begin()
 	x.firings = s.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, strike)
 	x.db = observetest.Start(t, cmd)
@@ -143,4 +146,22 @@ func TestOnlyTheTestResumesItsPause(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFreezeIsNoPauseUntilOneStrikesIt(t *testing.T) {
+	x := strikeAt(t, leader, &nemesis.Strike{Decision: 1, Pauses: true})
+	paused := func() bool {
+		return slices.ContainsFunc(x.events("n1"), func(e nemesis.Event) bool { return e.Kind == "proc:stop" })
+	}
+	observetest.Await(t, "the freeze", x.stopped)
+	frozenBy := time.Since(x.stage.began)
+	observetest.Await(t, "a look at the frozen process", func() bool {
+		agent := x.stage.document().Agents[0]
+		return agent.Through > frozenBy+batchInterval && slices.Equal(agent.Health.Watching, []string{"exits", "stops"})
+	})
+	if paused() {
+		t.Error("the freeze was reported as a pause")
+	}
+	must.Do(x.db.Process.Signal(syscall.SIGSTOP))
+	observetest.Await(t, "the pause", paused)
 }

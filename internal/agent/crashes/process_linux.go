@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,29 +22,43 @@ const (
 	// searchInterval applies while the program is not running; rescanInterval while it is.
 	searchInterval = 50 * time.Millisecond
 	rescanInterval = 250 * time.Millisecond
+	// lookInterval is how often a process is looked at, since only its parent is told when it stops.
+	lookInterval = 25 * time.Millisecond
+	keptLooks    = 32
 	// statusPatience is how long to wait for an exit status while the process is being reaped.
 	statusPatience = 20 * time.Millisecond
 )
 
-// Watcher reports the starts and deaths of one program in this PID namespace.
+// Watcher reports the starts, pauses and deaths of one program in this PID namespace.
 // It leaves out the workers that the program forks, which come and go.
 type Watcher struct {
 	program string
 	died    func(summary string)
+	frozen  func(pid int) bool
 	sink    observe.Sink
-	pidfds  map[int]int // by pid
+	watched []*process
 	workers map[int]bool
 	seen    atomic.Bool
+
+	mu    sync.Mutex
+	looks []look
+}
+
+// look is a time up to which every death and pause has been reported.
+type look struct {
+	at    time.Duration
+	alive bool
 }
 
 // Watch watches the program with the given name or absolute path.
-func Watch(program string, died func(summary string), sink observe.Sink) (*Watcher, error) {
+// frozen says whether a process is being held by a probe, and is first called by Run.
+func Watch(program string, died func(summary string), frozen func(pid int) bool, sink observe.Sink) (*Watcher, error) {
 	fd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return nil, fmt.Errorf("pidfd_open, which needs Linux 5.3: %w", err)
 	}
 	unix.Close(fd)
-	w := &Watcher{program: program, died: died, sink: sink, pidfds: map[int]int{}}
+	w := &Watcher{program: program, died: died, frozen: frozen, sink: sink}
 	w.scan()
 	return w, nil
 }
@@ -56,51 +71,89 @@ func (w *Watcher) Missing() []string {
 	return []string{"process: " + w.program + " has not been seen running"}
 }
 
+// Through is the latest time, no later than until, before which every death and pause is an event
+// of that time or earlier. If a process was then alive, it also names what is being watched for.
+func (w *Watcher) Through(until time.Duration) (through time.Duration, watching []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, l := range slices.Backward(w.looks) {
+		if l.at <= until && l.alive {
+			return l.at, []string{"exits", "stops"}
+		} else if l.at <= until {
+			return l.at, nil
+		}
+	}
+	return 0, nil
+}
+
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		if len(w.pidfds) == 0 {
-			w.awaitDeaths(searchInterval)
-		} else {
-			w.awaitDeaths(rescanInterval)
+	for scanned := observe.Now(); ctx.Err() == nil; {
+		w.awaitDeaths(lookInterval)
+		died := w.look()
+		since := observe.Now() - scanned
+		if died || since >= rescanInterval || len(w.watched) == 0 && since >= searchInterval {
+			scanned = observe.Now()
+			w.scan()
 		}
-		w.scan()
 	}
-	w.awaitDeaths(0)
-	for _, fd := range w.pidfds {
-		unix.Close(fd)
+	w.look()
+	for _, p := range w.watched {
+		p.close()
 	}
 }
 
-func (w *Watcher) awaitDeaths(timeout time.Duration) {
-	var pids []int
-	var polled []unix.PollFd
-	for pid, fd := range w.pidfds {
-		pids, polled = append(pids, pid), append(polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
-	}
-	_, _ = unix.Poll(polled, int(timeout.Milliseconds())) // if interrupted, the next round sees the same
-	for i, pid := range pids {
-		if polled[i].Revents != 0 {
-			w.bury(pid)
-		}
-	}
-}
-
-func (w *Watcher) bury(pid int) {
+// look reports what has happened since the last look.
+func (w *Watcher) look() (died bool) {
 	at := observe.Now()
-	status, known := exitStatus(pid, w.pidfds[pid])
-	unix.Close(w.pidfds[pid])
-	delete(w.pidfds, pid)
-	if status == 0 && w.handOver() {
+	dead := w.awaitDeaths(0)
+	for _, p := range dead {
+		w.bury(p, at)
+	}
+	for _, p := range w.watched {
+		w.notePause(p, at)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.looks) == keptLooks {
+		w.looks = slices.Delete(w.looks, 0, 1)
+	}
+	w.looks = append(w.looks, look{at: at, alive: len(w.watched) > 0})
+	return len(dead) > 0
+}
+
+func (w *Watcher) awaitDeaths(timeout time.Duration) (dead []*process) {
+	var polled []unix.PollFd
+	for _, p := range w.watched {
+		polled = append(polled, unix.PollFd{Fd: int32(p.pidfd), Events: unix.POLLIN})
+	}
+	_, _ = unix.Poll(polled, int(timeout.Milliseconds())) // only a wait in which none died can be interrupted
+	for i, p := range w.watched {
+		if polled[i].Revents != 0 {
+			dead = append(dead, p)
+		}
+	}
+	return dead
+}
+
+func (w *Watcher) bury(p *process, at time.Duration) {
+	status, known := exitStatus(p.pid, p.pidfd)
+	p.close()
+	w.watched = slices.DeleteFunc(w.watched, func(other *process) bool { return other == p })
+	livesOn := status == 0 && w.handOver()
+	// With no status it may have been killed, and be outlived for a moment by its workers.
+	if !livesOn || !known {
+		w.sink.Event(observe.Event{At: at, Kind: "proc:exit"})
+	}
+	if livesOn {
 		return
 	}
-	w.sink.Event(observe.Event{At: at, Kind: "proc:exit"})
 	name := filepath.Base(w.program)
 	switch {
 	case !known:
 		w.died(name + " died")
 	case status.Signaled():
-		w.died(name + " was killed by " + unix.SignalName(status.Signal()))
+		w.died(name + killedBy + unix.SignalName(status.Signal()))
 	default:
 		w.died(fmt.Sprintf("%s exited with status %d", name, status.ExitStatus()))
 	}
@@ -120,14 +173,14 @@ func (w *Watcher) scan() {
 	running := w.running()
 	workers := map[int]bool{}
 	for _, pid := range running {
-		if _, watched := w.pidfds[pid]; watched {
+		if slices.ContainsFunc(w.watched, func(p *process) bool { return p.pid == pid }) {
 			continue
 		}
 		parent, alive := statField(pid, parentField)
 		if !alive || w.workers[pid] || slices.Contains(running, parent) {
 			workers[pid] = true
-		} else if fd, err := unix.PidfdOpen(pid, 0); err == nil {
-			w.pidfds[pid] = fd
+		} else if p, err := openProcess(pid); err == nil {
+			w.watched = append(w.watched, p)
 			w.seen.Store(true)
 			w.sink.Event(observe.Event{At: observe.Now(), Kind: "proc:start"})
 		}

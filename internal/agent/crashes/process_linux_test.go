@@ -9,10 +9,12 @@ import (
 	"qnemesis/internal/agent/observe/observetest"
 )
 
+func neverFrozen(int) bool { return false }
+
 func TestDeathsAreReportedButNotWorkers(t *testing.T) {
 	program := observetest.Compile(t, "gcc", "planted.c")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, sink)
+	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, neverFrozen, sink)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +44,7 @@ func TestBecomingADaemonIsNotADeath(t *testing.T) {
 	db := observetest.Start(t, exec.Command(program))
 	db.Do("")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, sink)
+	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, neverFrozen, sink)
 	if err != nil {
 		t.Fatal(err)
 	}

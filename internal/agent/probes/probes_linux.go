@@ -190,6 +190,18 @@ func (p *Probes) Arm(kind string) bool {
 	return p.kernel.armed.Put(f.index, uint32(1)) == nil
 }
 
+// Holds says whether a probe has frozen a process, and nobody has since released, paused or killed it.
+func (p *Probes) Holds(pid int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var current hit
+	if p.byKind == nil || p.kernel.slot.Lookup(uint32(0), &current) != nil {
+		return false
+	}
+	// A probe takes the slot, sends the signal, and only then says whose it is.
+	return current.Frozen != 0 && (current.PID == 0 || int(current.PID) == pid)
+}
+
 // Disarm undoes Arm.
 func (p *Probes) Disarm(kind string) {
 	p.mu.Lock()
