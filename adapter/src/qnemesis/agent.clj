@@ -3,7 +3,8 @@
   (:require [clojure.edn :as edn]
             [clojure.java.io :as io]
             [clojure.string :as str]
-            [clojure.walk :as walk])
+            [clojure.walk :as walk]
+            [qnemesis.text :as text])
   (:import (java.io File)
            (java.security MessageDigest)
            (java.nio.file Files)
@@ -41,7 +42,7 @@
   (if (true? agent) {} (or agent nil)))
 
 (defn fail! [& words]
-  (throw (ex-info (apply str "qnemesis: " words) {:type :qnemesis/agent-failed})))
+  (throw (ex-info (text/printable (apply str "qnemesis: " words)) {:type :qnemesis/agent-failed})))
 
 (defn program
   "Finds the executable for the nodes, and returns its :path and :sha256."
@@ -78,6 +79,12 @@
                                    (memory-map process)))
                   (fail! process " has loaded no " binary "; give its path in the agent's :binaries"))))
 
+(defn- log-paths
+  "db/log-files gives paths, a map from paths to short names, or a mix of paths and such entries.
+  jepsen.db/log-files-map takes all three, but loses a path that comes after an entry."
+  [files]
+  (distinct (map #(str (if (map-entry? %) (key %) %)) files)))
+
 (defn node-config
   "One node's settings: the options over the defaults, and both under `fixed`.
   `log-files`, `executable` and `memory-map` are functions that ask the node, when there is need."
@@ -86,7 +93,7 @@
         probing? (or (some-> (:functions options) as-list seq) (:annotations options))
         config   (cond-> (merge {:nodes nodes, :packets true} options fixed)
                    (not (:logs options))
-                   (assoc :logs (map str (let [files (log-files)] (if (map? files) (keys files) files))))
+                   (assoc :logs (log-paths (log-files)))
 
                    (:binaries options)
                    (update :binaries #(for [binary (as-list %)] (binary-path (str binary) (:process options) memory-map)))

@@ -11,7 +11,10 @@
     :fault-rate      QNEMESIS_FAULT_RATE  faults per minute, for the controls
     :token           QNEMESIS_TOKEN
     :agent           QNEMESIS_AGENT       true or a map: observe inside the nodes
-    :healing         QNEMESIS_HEALING     the fs of custom ops that heal rather than harm
+    :healing         QNEMESIS_HEALING     the fs of custom ops that heal, or a map from faults to them
+    :idle            QNEMESIS_IDLE        the fs of ops that only look
+    :one-shot        QNEMESIS_ONE_SHOT    the fs of faults that leave nothing behind
+    :ineffective     QNEMESIS_INEFFECTIVE the values with which a fault says that it did nothing
     :schedule        QNEMESIS_SCHEDULE    a schedule's file, to play with no server
     :strict?         QNEMESIS_STRICT      let our findings, or an inconclusive run, change :valid?
     :recovery-limit  QNEMESIS_RECOVERY_LIMIT  seconds that a healed cluster may fail its clients; 60
@@ -33,6 +36,7 @@
             [qnemesis.results :as results]
             [qnemesis.schedule :as schedule]
             [qnemesis.shape :as shape]
+            [qnemesis.text :as text]
             [qnemesis.wire :as wire]))
 
 (set! *warn-on-reflection* true)
@@ -40,7 +44,7 @@
 (defn- new-seat [generator perf options]
   (let [settings (config/settings options (System/getenv))]
     {:generator generator
-     :healing   (set (concat (mapcat :stop perf) (:healing settings)))
+     :perf      perf
      :settings  settings
      :schedule  (some-> (:schedule settings) schedule/read-file)
      :session   (atom nil)}))
@@ -53,17 +57,22 @@
   (let [chooser (generator/discover seat test)
         faults  (chooser/faults chooser)
         link    (link/open! (:settings seat)
-                            {:name        (str (or (:name test) "jepsen"))
-                             :nodes       (mapv chooser/node-name (:nodes test))
-                             :concurrency (:concurrency test)
-                             :faults      faults
-                             :store       (store-folder test)
-                             :triggers?   (agent/wanted? test (:settings seat))
-                             :healing     (vec (sort-by wire/edn (map wire/plain (:healing seat))))}
+                            (merge {:name        (str (or (:name test) "jepsen"))
+                                    :nodes       (mapv chooser/node-name (:nodes test))
+                                    :concurrency (:concurrency test)
+                                    :faults      faults
+                                    :store       (store-folder test)
+                                    :triggers?   (agent/wanted? test (:settings seat))
+                                    :ineffective (mapv wire/plain (:ineffective (:settings seat)))}
+                                   (wire/plain (generator/declared seat test)))
                             #(log/warn "qnemesis:" %))]
     (reset! (:session seat) (generator/session {:link link} chooser))
     (log/info "qnemesis: run" (:run link) "at" (:url (:settings seat))
               "with strategy" (:strategy link) "and catalogue" (wire/edn faults))
+    (when-let [fs (seq (chooser/wrapped chooser))]
+      (log/info "qnemesis: the test wraps the nemesis or the generator of" (wire/edn (wire/plain fs))
+                "so the server chooses when they run, but not their nodes"))
+    (some->> (agent/ignored test (:settings seat)) (link/warn! link))
     (when (chooser/done? chooser)
       (link/warn! link "the test's generator has no faults to choose from"))))
 
@@ -74,20 +83,21 @@
          (io/copy (http/fetch! settings (str "/v1/runs/" (:run entry) "/report")) file)
          (assoc entry :report (str file)))
        (catch java.io.IOException e
-         (update entry :warnings conj (str "the report wasn't saved (" e "); try `qnemesis report " (:run entry) "`")))))
+         (update entry :warnings conj (str "the report wasn't saved (" (text/one-line e) "); try `qnemesis report " (:run entry) "`")))))
 
 (defn- finish-run!
   "Ends the run in progress, if any, and returns its entry for the results."
   [seat test verdict]
-  (when-let [{:keys [link chooser]} (first (reset-vals! (:session seat) nil))]
+  (when-let [{:keys [link chooser] :as session} (first (reset-vals! (:session seat) nil))]
     (let [fallback-ops (:fallback-ops @chooser)
           directory    (store-folder test)]
       (when (pos? fallback-ops)
         (link/warn! link (str "while the server was lost, the test's own generator chose "
                               fallback-ops " nemesis ops; they are marked :fallback?")))
+      (some->> (generator/unhealed session) (link/warn! link))
       (let [entry (assoc (link/finish! link verdict) :fallback-ops fallback-ops)]
         (doseq [{:keys [id summary]} (:findings entry)]
-          (log/warn "qnemesis: finding" (str id ":") summary))
+          (log/warn "qnemesis: finding" (text/one-line (str id ": " summary))))
         (cond-> entry
           (and directory (:delivered? entry)) (save-report! (:settings seat) directory))))))
 
@@ -119,7 +129,7 @@
     (check [_ test history options]
       (let [checked (checker/check-safe inner test history options)
             entry   (if (:schedule seat)
-                      (playback/finish! seat history)
+                      (playback/finish! seat test history)
                       (finish-run! seat test (results/verdict checked (logs seat test))))]
         (cond-> checked
           entry (results/with-entry entry (:strict? (:settings seat))))))))
@@ -144,7 +154,7 @@
     seat))
 
 (defn- take-over [test options]
-  (let [seat-for #(new-seat % (:nemeses (:plot test)) options)
+  (let [seat-for #(new-seat % (::perf (meta test)) options)
         {:keys [generator replaced certain?]}
         (shape/take-over (comp generator/placeholder seat-for) (:generator test))
         test     (assoc test :generator generator)]

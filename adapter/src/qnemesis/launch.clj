@@ -49,9 +49,9 @@ Or around the generator of faults that it passes to gen/nemesis:
 
 (defn- taking-over
   "Wraps jepsen.core/run!."
-  [run! healing]
+  [run! plotted]
   (fn [test]
-    (run! (try (qnemesis/wrap-test (qnemesis/meet-package test) {:healing @healing})
+    (run! (try (qnemesis/wrap-test (vary-meta (qnemesis/meet-package test) assoc ::qnemesis/perf @plotted))
                (catch clojure.lang.ExceptionInfo e
                  (if (= :qnemesis/cannot-take-over (:type (ex-data e)))
                    (stop! (refusal test (:reason (ex-data e))))
@@ -61,11 +61,11 @@ Or around the generator of faults that it passes to gen/nemesis:
   "The vars to replace. A package's :perf says which ops heal, and most tests leave
   it out of the test map, so it is noted on its way into the checker or a package."
   []
-  (let [healing (atom #{})
-        note!   #(swap! healing into (mapcat :stop %))
+  (let [plotted (atom #{})
+        note!   #(swap! plotted into %)
         perf    checker/perf
         compose combined/compose-packages]
-    {#'jepsen/run!               (taking-over jepsen/run! healing)
+    {#'jepsen/run!               (taking-over jepsen/run! plotted)
      #'checker/perf              (fn [& args] (note! (:nemeses (first args))) (apply perf args))
      #'combined/compose-packages (fn [packages] (doto (compose packages) (-> :perf note!)))}))
 

@@ -6,6 +6,7 @@
   for Jepsen's interpreter, and touches nothing but memory."
   (:require [qnemesis.backlog :as backlog]
             [qnemesis.http :as http]
+            [qnemesis.text :as text]
             [qnemesis.wire :as wire])
   (:import (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
            (java.util.concurrent.atomic AtomicLong)))
@@ -43,9 +44,13 @@
     (wake! link)))
 
 (defn offer!
-  "Replaces the offers, each a map of :id, :op and :heals?."
-  [link offers]
-  (swap! (:status link) assoc :offers offers))
+  "Replaces the offers, each a map of :id, :op, :heals? and perhaps :undoes. While more
+  are on their way, no decision is asked for before the test's time is `due`."
+  ([link offers] (offer! link offers nil))
+  ([link offers due]
+   (let [[before] (swap-vals! (:status link) assoc :offers offers :offers-due due)]
+     (when (and (:offers-due before) (not due))
+       (wake! link)))))
 
 (defn decline!
   "Tells the server that a decision won't be run."
@@ -80,9 +85,10 @@
 (defn warn!
   "Logs a warning, and keeps it for the results."
   [link message]
-  ((:log link) message)
-  (swap! (:status link) update :warnings
-         #(if (< (count %) max-warnings) (conj % message) %)))
+  (let [message (text/one-line message)]
+    ((:log link) message)
+    (swap! (:status link) update :warnings
+           #(if (< (count %) max-warnings) (conj % message) %))))
 
 (defn- post! [link route body]
   (http/post! (:settings link) (str "/v1/runs/" (:run link) route) body))
@@ -135,9 +141,10 @@
 (defn- next-request [time {:keys [offers declined]}]
   (cond-> {:time time}
     declined     (assoc :declined declined)
-    (seq offers) (assoc :offers (for [{:keys [op heals?]} offers]
+    (seq offers) (assoc :offers (for [{:keys [op heals? undoes]} offers]
                                   (cond-> {:f (wire/plain (:f op)), :value (wire/plain (:value op))}
-                                    heals? (assoc :heals? true))))))
+                                    heals? (assoc :heals? true)
+                                    undoes (assoc :undoes (wire/plain undoes)))))))
 
 (defn- heard
   "The status after a reply to a request that was made from `asked`."
@@ -160,17 +167,20 @@
                  offer (assoc :offer (when-not (:failing? asked)
                                        (:id (nth (:offers asked) offer nil))))))))))
 
+(defn- ask! [link time asked]
+  (swap! (:status link) heard asked (post! link "/next" (wire/edn (next-request time asked))))
+  (when (:failing? asked)
+    (warn! link (format "the server was back at %.1f s, and has the history so far" (/ time 1e9)))))
+
 (defn- exchange! [{:keys [status ^AtomicLong clock] :as link}]
   (let [time (.get clock)]
     (when-not (neg? time)
       (swap! status update :waiting-since #(or % (System/nanoTime)))
       (flush-ops! link)
-      (when-not (:cut-short? @status)
-        (let [asked @status
-              reply (post! link "/next" (wire/edn (next-request time asked)))]
-          (swap! status heard asked reply)
-          (when (:failing? asked)
-            (warn! link (format "the server was back at %.1f s, and has the history so far" (/ time 1e9)))))))))
+      (let [{:keys [cut-short? failing? offers-due] :as asked} @status]
+        (cond cut-short? nil
+              (and offers-due (< time offers-due) (not failing?)) (swap! status dissoc :waiting-since)
+              :else (ask! link time asked))))))
 
 (defn- pump! [{:keys [status ^Semaphore alarm ^AtomicLong clock] :as link}]
   (while (not (:stopped? @status))
@@ -189,7 +199,7 @@
 
 (defn- create-run! [settings setup]
   (let [fail  (fn [what]
-                (throw (ex-info (str "qnemesis: " what) {:type :qnemesis/no-server, :url (:url settings)})))
+                (throw (ex-info (str "qnemesis: " (text/one-line what)) {:type :qnemesis/no-server, :url (:url settings)})))
         reply (try (http/post! settings "/v1/runs" (wire/edn setup))
                    (catch clojure.lang.ExceptionInfo e
                      (fail (if (:status (ex-data e))
@@ -197,7 +207,7 @@
                              (str "no server at " (:url settings) " (" (ex-message e)
                                   "). Start one with `qnemesis serve`, or set QNEMESIS_URL.")))))]
     (if (string? (:run reply))
-      reply
+      (text/printable reply)
       (fail (str (:url settings) " is not a qnemesis server")))))
 
 (defn open!
@@ -242,8 +252,9 @@
     (when-not @document
       (warn! link (str "the server didn't get the verdict, and may lack part of the history ("
                        (:finish-error @status "no reply") ")")))
-    (merge {:run (:run link), :url (:url settings), :strategy (:strategy link)
-            :delivered? (and (some? @document) (not (:cut-short? @status)))
-            :verdict (when-not (:cut-short? @status) (keyword (:verdict @document)))
-            :warnings (vec (distinct (concat (:warnings @status) (:warnings @document))))}
-           (select-keys @document [:seed :ops :steps :states :findings]))))
+    (let [document (text/printable @document)]
+      (merge {:run (:run link), :url (:url settings), :strategy (:strategy link)
+              :delivered? (and (some? document) (not (:cut-short? @status)))
+              :verdict (when-not (:cut-short? @status) (keyword (:verdict document)))
+              :warnings (vec (distinct (concat (:warnings @status) (:warnings document))))}
+             (select-keys document [:seed :ops :steps :states :findings])))))

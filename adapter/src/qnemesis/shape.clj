@@ -72,13 +72,29 @@
   [g]
   (or (threads g) (when (record? g) (recur (:gen g)))))
 
+(defn paths
+  "For each generator within g that satisfies pred, as far as they can be seen: that one, and
+  then the records around it, from the inside out."
+  [pred g]
+  (cond (pred g) [[g]]
+        (= :clients (threads g)) nil
+        (record? g) (map #(conj % g) (mapcat #(paths pred %) (cons (:gen g) (phases (:gens g)))))
+        :else (mapcat #(paths pred %) (phases g))))
+
 (defn find-all
   "The generators within g that satisfy pred, as far as they can be seen."
   [pred g]
-  (cond (pred g) [g]
-        (= :clients (threads g)) nil
-        (record? g) (mapcat #(find-all pred %) (cons (:gen g) (phases (:gens g))))
-        :else (mapcat #(find-all pred %) (phases g))))
+  (map first (paths pred g)))
+
+(defn rewrites?
+  "Whether a wrapper may change the ops that pass through it. Of Jepsen's own, only `map` does."
+  [g]
+  (contains? #{:Map nil} (kind g)))
+
+(defn cutoff
+  "When the first of these wrappers' time limits ends, or nil if none has begun."
+  [wrappers]
+  (some->> wrappers (filter #(= :TimeLimit (kind %))) (keep :cutoff) seq (apply min)))
 
 (defn replace-faults
   "Replaces the part of a nemesis's generator that makes faults by (f part). Its
@@ -120,7 +136,7 @@
 
 (defn- sites [generator]
   (let [found (volatile! [])]
-    (map-sites (fn [site g] (vswap! found conj site) g) {} generator)
+    (map-sites (fn [site g] (vswap! found conj (assoc site :gen g)) g) {} generator)
     @found))
 
 (defn- may-be-faults? [{:keys [role nemesis? under-load?]}]
@@ -128,6 +144,16 @@
     (:faults :hidden) true
     :op               (and nemesis? under-load?)
     :clients          false))
+
+(defn nemesis-next?
+  "Whether the nemesis has ops of its own to come in g, before the clients have a phase to
+  themselves. Parts that hold a generator for which `spent?` holds don't count."
+  [spent? g]
+  (->> (sites g)
+       (remove #(or (seq (find-all spent? (:gen %))) (and (:under-load? %) (not (:nemesis? %)))))
+       first
+       :nemesis?
+       boolean))
 
 (defn take-over
   "Applies `replace-faults` to each time-limited nemesis generator that runs
@@ -177,13 +203,24 @@
    "jepsen.nemesis.combined$db_generators$pause"      :pause
    "jepsen.nemesis.combined$partition_package$start"  :partition})
 
+(defn core
+  "A part without the delays and renamings around it."
+  [g]
+  (if (or (contains? #{:Stagger :Delay} (kind g)) (renames? g))
+    (recur (:gen g))
+    g))
+
+(defn cycles?
+  "Whether a part is built to go round the same steps."
+  [g]
+  (let [g (core g)]
+    (or (contains? #{:FlipFlop :Cycle} (kind g)) (instance? clojure.lang.Cycle g))))
+
 (defn effect
   "The :kill, :pause or :partition that a part does, if it is from
   jepsen.nemesis.combined and at most renamed. Only these are known to take node
   lists in place of specs, and to be safe to sample before the database exists."
   [g]
-  (case (kind g)
-    (:Stagger :Delay) (recur (:gen g))
-    :Map      (when (renames? g) (recur (:gen g)))
-    :FlipFlop (effects (str/replace (origin (first (:gens g))) #"__\d+$" ""))
-    nil))
+  (let [g (core g)]
+    (when (= :FlipFlop (kind g))
+      (effects (str/replace (origin (first (:gens g))) #"__\d+$" "")))))

@@ -9,28 +9,26 @@
   Generators are run through a `world`, a map of
     :now     the test's time
     :op      (fn [gen time]), as jepsen.generator/op
-    :update  (fn [gen time event]), as jepsen.generator/update"
+    :update  (fn [gen time event]), as jepsen.generator/update
+    :later   (fn [task]), which starts a task on another thread, as future-call does
+    :clock   (fn []), nanoseconds by which to time the draws
+    :effect  (fn [fault healing]), as qnemesis.stock/effect, for the test's nemesis
+
+  A draw may talk to the cluster, so only a strand of the catalogue is drawn from outside :later."
   (:require [qnemesis.shape :as shape]
             [qnemesis.wire :as wire]))
 
 (set! *warn-on-reflection* true)
 
 (def ^:private max-idle-ops 100)
-(def ^:private redraws 32)
 (def ^:private catalogue-samples 1000)
-(def ^:private pair-lookahead 16)
-
-(def ^:private unconfirmed-nanos
-  "How long an offer with an open-ended value stands, as no redraw can confirm it."
-  1000000000)
 
 (defn strands
   "Splits a generator into strands."
   [generator]
-  (mapv #(assoc % :skew 0 :since 0 :effect (shape/effect (:gen %)))
-        (shape/split generator)))
+  (mapv #(assoc % :skew 0 :since 0 :renew-at 0) (shape/split generator)))
 
-(defn- draw
+(defn draw
   "The strand's next op, past any sleeps: a map of :op, the :gen that follows it,
   and when it is :due at the generator's own pace. Or :pending, or nil at the end."
   [{:keys [gen skew since]} {:keys [now] :as world}]
@@ -45,103 +43,67 @@
                    :gen gen'
                    :due (- (:time op) skew)}))))
 
-(defn- upcoming
-  "The ops that a strand would give, one after another."
+(defn upcoming
+  "The ops that a strand would give, one after another. Each is drawn only when it is asked for."
   [strand world]
   (lazy-seq
    (let [drawn (draw strand world)]
      (when (map? drawn)
        (cons (:op drawn) (upcoming (assoc strand :gen (:gen drawn)) world))))))
 
-(defn fault
-  "Describes a strand that has an :effect, for the server's catalogue."
+(defn stopwatch
+  "Returns a function that says how many nanoseconds have passed since this call."
+  [{:keys [clock]}]
+  (let [start (clock)]
+    #(- (clock) start)))
+
+(defn taking
+  "At most n of a lazy sequence of draws, and no more once (enough? taken) holds."
+  [n enough? draws]
+  (reduce (fn [taken drawn]
+            (let [taken (conj taken drawn)]
+              (if (or (= n (count taken)) (enough? taken)) (reduced taken) taken)))
+          []
+          draws))
+
+(defn catalogued
+  "Gives the strand a :fault for the server's catalogue, and the :pair of its fs, if both its generator
+  and its nemesis are Jepsen's own; or else its :f as :wrapped, if just the generator is. Only
+  Jepsen's part is sampled, as the rest may be slow."
   [strand world]
-  (let [[op undo] (upcoming strand world)
-        values    (repeatedly catalogue-samples #(:value (:op (draw strand world))))]
-    {:f      (wire/plain (:f op))
-     :effect (:effect strand)
-     :values (vec (sort-by wire/edn (map wire/plain (set values))))
-     :undo   (wire/plain (select-keys undo [:f :value]))}))
-
-(defn- pair
-  "The [fault healing] fs of a strand that only alternates between two."
-  [strand world]
-  (let [fs (map :f (take pair-lookahead (upcoming strand world)))]
-    (when (and (= pair-lookahead (count fs))
-               (not= (first fs) (second fs))
-               (apply = (partition 2 fs)))
-      (vec (take 2 fs)))))
-
-(defn- named? [pattern f]
-  (let [word (if (sequential? f) (last f) f)]
-    (and (keyword? word) (some? (re-matches pattern (name word))))))
-
-(defn- named-as-healing? [f previous]
-  (or (named? #"stop|stop-partition|stop-packet|reset-clock|grow|add-node|(heal|resume|join|rejoin)(-.*)?" f)
-      (and (named? #"(start|restart)(-.*)?" f)
-           (named? #"(kill|crash)(-.*)?|stop-node" previous)
-           (not (named? #"start-(partition|packet).*" f)))))
-
-(defn heals?
-  "Whether a strand's offer heals. What the test declares counts first, then the
-  order of a pair, and only then the name: :stop may stop a fault, or a node."
-  [{:keys [offer pair previous]} declared]
-  (let [f (:f (:op offer))]
-    (cond (nil? offer) false
-          (contains? declared f) true
-          pair (and (= f (second pair)) (not (contains? declared (first pair))))
-          :else (named-as-healing? f previous))))
-
-(defn- successor
-  "The offer to hold, given fresh draws: the same op if it is still legal, or
-  else one of the same kind."
-  [held draws now]
-  (let [alike (filter #(= (:f (:op held)) (:f (:op %))) draws)
-        same  (first (filter #(= (:op held) (:op %)) alike))]
-    (cond same (assoc same :id (:id held))
-          (and (< now (:stands-until held 0))
-               (next alike)
-               (apply distinct? (map :op alike))) held
-          :else (assoc (first (concat alike draws)) :id (gensym "offer")))))
-
-(defn- narrowed
-  "The draws that are the preferred op, or else have its :f, or else all."
-  [draws preferred]
-  (let [matching (fn [ks]
-                   (seq (filter (fn [{:keys [op]}] (every? #(= (% preferred) (wire/plain (% op))) ks)) draws)))]
-    (or (when preferred (or (matching [:f :value]) (matching [:f])))
-        draws)))
-
-(defn renew
-  "Brings a strand's offer up to date. A generator may read mutable state, as a
-  membership nemesis does, so an op is known to be legal only if it is drawn again.
-  `preferred` is the :f and :value to offer if the generator gives them, or nil."
-  [{:keys [offer] :as strand} {:keys [now] :as world} preferred]
-  (let [drawn (draw strand world)]
-    (if-not (map? drawn)
-      (assoc strand :offer nil :done? (nil? drawn))
-      (let [draws (cons drawn (when (or offer preferred) (filter map? (repeatedly redraws #(draw strand world)))))]
-        (cond-> (assoc strand
-                       :done? false
-                       :offer (merge {:stands-until (+ now unconfirmed-nanos)}
-                                     (successor offer (narrowed draws preferred) now)))
-          (not (contains? strand :pair)) (assoc :pair (pair strand world)))))))
+  (let [effect    (shape/effect (:gen strand))
+        [op undo] (when effect (upcoming strand world))
+        sample    #(:value (:op (draw (update strand :gen shape/core) world)))]
+    (if (and effect (= effect ((:effect world) (:f op) (:f undo))))
+      (assoc strand
+             :pair [(:f op) (:f undo)]
+             :fault {:f      (wire/plain (:f op))
+                     :effect effect
+                     :values (vec (sort-by wire/edn (map wire/plain (set (repeatedly catalogue-samples sample)))))
+                     :undo   (wire/plain (select-keys undo [:f :value]))})
+      (cond-> strand effect (assoc :wrapped (:f op))))))
 
 (defn advance
   "The strands that are left once this one's offer has been run. There may be
   several, as when an opening op gives way to a `mix`."
-  [{:keys [offer] :as strand} now]
-  (let [parts (shape/split (:gen offer))
+  [{:keys [offer pair] :as strand} now]
+  (let [parts (:parts offer)
         moved (-> strand
-                  (dissoc :offer)
-                  (assoc :since now :previous (:f (:op offer)))
+                  (dissoc :offer :job)
+                  (assoc :since now :renew-at 0)
                   (update :skew + (max 0 (- (:due offer) now))))]
     (for [part parts]
-      (merge (cond-> moved (next parts) (dissoc :pair)) part))))
+      (merge (cond-> moved (or (next parts) (and (:in-the-way? offer) (not pair))) (dissoc :pair :fs)) part))))
+
+(defn doubt
+  "Says that the strand's offer needs confirming, as will one that is being drawn."
+  [strand]
+  (cond-> strand
+    (:offer strand) (update :offer assoc :stands-until 0 :good-until 0)
+    (:job strand)   (assoc-in [:job :overtaken?] true)))
 
 (defn observe
-  "Shows a strand a nemesis event, after which its offer needs confirming."
+  "Shows a strand a nemesis event."
   [strand world event]
-  (cond-> strand
-    (not (:deaf? strand)) (update :gen (:update world) (+ (:now world) (:skew strand)) event)
-    (:offer strand)       (assoc-in [:offer :stands-until] 0)))
+  (cond-> (doubt strand)
+    (not (:deaf? strand)) (update :gen (:update world) (+ (:now world) (:skew strand)) event)))

@@ -31,6 +31,14 @@
           :functions ["/a\\.b/"], :silence ["x+"]}
          (agent/node-config {:packets false, :logs [], :process "db", :functions #"a\.b", :silence [#"x+"]} {} node))))
 
+(deftest logs-are-paths-or-a-map's-entries-in-any-order
+  (are [files] (= #{"/a.log" "/b.log"} (set (:logs (agent/node-config {} {} (assoc node :log-files (constantly files))))))
+    ["/a.log" "/b.log"]
+    #{"/a.log" "/b.log"}
+    {"/a.log" "a", "/b.log" "b"}
+    (concat ["/a.log"] {"/b.log" "b"})
+    (concat {"/a.log" "a"} ["/b.log"])))
+
 (deftest a-library-is-found-by-its-name
   (let [memory-map (constantly (str "7f00-7f01 r--p 00000000 00:1f 7   /lib/libraftish.so\n"
                                     "7f01-7f02 r-xp 00000000 00:1f 8   /my lib/libraft.so.2.0.0\n"))

@@ -1,5 +1,5 @@
 (ns qnemesis.chooser-test
-  (:require [clojure.test :refer [deftest is use-fixtures]]
+  (:require [clojure.test :refer [are deftest is use-fixtures]]
             [qnemesis.chooser :as chooser]
             [qnemesis.toy :as toy]))
 
@@ -8,7 +8,7 @@
 (defn- idle [c time] (chooser/propose c (toy/world time) nil false))
 
 (defn- start [generator & healing]
-  (idle (chooser/chooser generator [:n1 :n2] healing (toy/world 0)) 0))
+  (idle (chooser/chooser generator [:n1 :n2] {:healing healing} (toy/world 0)) 0))
 
 (defn- decide [c time op & [offer]]
   (chooser/propose c (toy/world time) (cond-> {:op op} offer (assoc :offer (:id offer))) false))
@@ -21,14 +21,14 @@
 
 (defn- offered [c] (map (juxt (comp :f :op) :heals?) (chooser/offers c)))
 
-(def ^:private tutorial (cycle [(toy/sleep 5) {:f :start} (toy/sleep 5) {:f :stop}]))
+(def ^:private tutorial (cycle [(toy/sleep 5) {:f :cut} (toy/sleep 5) {:f :mend}]))
 (def ^:private kill {:type :info, :f :kill, :value ["n2"], :decision 1})
 
 (deftest recognised-faults-are-catalogued-and-the-rest-offered
   (let [c (start (toy/->Any [(toy/kills [:one nil :all]) tutorial]))]
     (is (= [{:f :kill, :effect :kill, :values [:all :one nil], :undo {:f :start, :value :all}}]
            (chooser/faults c)))
-    (is (= [[:start false]] (offered c)))))
+    (is (= [[:cut false]] (offered c)))))
 
 (deftest a-decision-stands-until-it-runs-and-runs-once
   (let [op (assoc kill :trigger {:id 3})
@@ -87,5 +87,33 @@
                    [(run c time) (conj ops [time (:f op) (:value op)])]
                    [c ops])))
         [c ops] (reduce step [c []] (range 1 16))]
-    (is (= [[1 :start :all] [5 :start nil] [8 :kill :one] [10 :stop nil] [15 :start :all]] ops))
+    (is (= [[1 :start :all] [5 :cut nil] [8 :kill :one] [10 :mend nil] [15 :start :all]] ops))
     (is (= [5 2] ((juxt :fallback-ops :declined) c)))))
+
+(defn- take-offer [c time id]
+  (run (decide c time {:decision id} (first (chooser/offers c))) time))
+
+(deftest only-a-fault-and-its-healing-make-a-pair
+  (let [second-offer #(-> (start (cycle (for [f %] {:f f}))) (take-offer 1 1) chooser/offers first
+                          (select-keys [:heals? :undoes]))]
+    (are [fs offer] (= offer (second-offer fs))
+      [:break :mend]           {:heals? true, :undoes [:break]}
+      [:slow-disk :good-disk]  {:heals? true, :undoes [:slow-disk]}
+      [:kill-node :heal-node]  {:heals? true, :undoes [:kill-node]}
+      [:start-node :stop-node] {:heals? false}
+      [:kill :pause]           {:heals? false}
+      [:compact :defrag]       {:heals? false}
+      [:bitflip :truncate]     {:heals? false}
+      [:truncate :gremlins]    {:heals? false})))
+
+(deftest an-op-that-only-looks-is-run-and-not-offered
+  (let [c (start [{:f :check-offsets} (toy/->Mix [(repeat {:f :bump})])])]
+    (is (= [[] {:type :info, :f :check-offsets, :value nil, :routine? true}] [(offered c) (proposed c)]))
+    (is (= [[:bump false]] (offered (run c 0))))
+    (is (= [[:check-offsets false]] (offered (idle (chooser/prefer c {:f :check-offsets}) 0))) "for a replay")))
+
+(deftest looking-leaves-the-nemesis-free
+  (let [step (fn [[c times] time]
+               (let [c (idle c time)]
+                 (if (proposed c) [(run c time) (conj times time)] [c times])))]
+    (is (= [0 5 10] (second (reduce step [(start (repeat {:f :status})) []] (range 12)))))))

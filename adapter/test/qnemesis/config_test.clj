@@ -15,6 +15,14 @@
   (is (= [:join :grow [:db :start]]
          (:healing (config/settings {} {"QNEMESIS_HEALING" "join,:grow [:db :start]"})))))
 
+(deftest a-test-names-its-own-ops-and-words
+  (is (= {:healing {:evict :readmit, [:db :jam] #{:mend :reboot}}, :idle [:peek], :one-shot [:poke [:db :poke]]
+          :ineffective [:dud "wet powder" -1 nil]}
+         (-> (config/settings {:idle [:other]}
+                              {"QNEMESIS_HEALING" "{evict readmit, [db jam] #{mend :reboot}}", "QNEMESIS_IDLE" "peek"
+                               "QNEMESIS_ONE_SHOT" "poke,[db poke]", "QNEMESIS_INEFFECTIVE" "dud,\"wet powder\",-1,nil"})
+             (select-keys [:healing :idle :one-shot :ineffective])))))
+
 (deftest blanks-are-not-settings
   (is (= "http://127.0.0.1:5000" (:url (config/settings {:url nil} {"QNEMESIS_URL" " "})))))
 
@@ -29,6 +37,15 @@
     {}                 {"QNEMESIS_SEED" "x"}         "QNEMESIS_SEED must be an integer"
     {}                 {"QNEMESIS_FAULT_RATE" "NaN"} "QNEMESIS_FAULT_RATE must be"
     {}                 {"QNEMESIS_HEALING" "[:a"}    "QNEMESIS_HEALING must be"
+    {}                 {"QNEMESIS_IDLE" "a] [b"}     "QNEMESIS_IDLE must be"
+    {:idle :peek}      {}                            ":idle must be a collection"
+    {:one-shot [nil]}  {}                            ":one-shot must be a collection"
+    {:ineffective "x"} {}                            ":ineffective must be a collection"
+    {:idle (range)}    {}                            "at most 256"
+    {:healing {:a nil}} {}                           ":healing must be"
+    {:healing {:a #{}}} {}                           ":healing must be"
+    {:healing {:a :a}} {}                            ":a both healing and a fault"
+    {:healing [:a]}    {"QNEMESIS_IDLE" "a"}         ":a both idle and healing"
     {}                 {"QNEMESIS_URL" "host:5000"}  "QNEMESIS_URL must be a URL"))
 
 (deftest a-bad-token-is-not-repeated

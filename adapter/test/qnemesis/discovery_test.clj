@@ -1,22 +1,27 @@
 (ns qnemesis.discovery-test
   "Discovery on real Jepsen's generators, in virtual time."
-  (:require [clojure.test :refer [deftest is]]
+  (:require [clojure.test :refer [are deftest is]]
             [jepsen.generator :as gen]
+            [jepsen.nemesis :as nemesis]
             [jepsen.nemesis.combined :as combined]
             [jepsen.nemesis.membership :as membership]
             [jepsen.nemesis.membership.state :as state]
+            [jepsen.role :as role]
             [qnemesis.chooser :as chooser]
+            [qnemesis.declared :as declared]
             [qnemesis.dummy :as dummy]
             [qnemesis.jepsen :as qnemesis]
-            [qnemesis.jepsen.generator :as generator]))
+            [qnemesis.jepsen.generator :as generator]
+            [qnemesis.toy :as toy]))
 
 (def ^:private test-map {:nodes ["n1" "n2" "n3"], :concurrency 3})
 
 (defn- world [seconds]
-  (#'generator/nemesis-world test-map (assoc (gen/context test-map) :time (long (* 1e9 seconds)))))
+  (-> (#'generator/nemesis-world test-map (assoc (gen/context test-map) :time (long (* 1e9 seconds))))
+      (assoc :later toy/at-once :clock (constantly 0))))
 
 (defn- discover [package]
-  (-> (generator/discover package test-map)
+  (-> (generator/discover package (assoc test-map :nemesis (:nemesis package)))
       (chooser/propose (world 0) nil false)))
 
 (defn- run-proposal [c time]
@@ -38,11 +43,68 @@
            (chooser/faults (discover (combined/f-map (partial vector :a) package)))))
     (is (empty? (chooser/faults (discover (update package :generator (partial gen/map identity))))))))
 
+(defn- catalogued [test]
+  (let [test (qnemesis/wrap-test test)
+        seat (.seat ^qnemesis.jepsen.generator.Observer (:generator test))]
+    (set (map :f (chooser/faults (generator/discover seat test))))))
+
+(defn- test-of [package]
+  (dummy/test-map "catalogue" 1 (repeat {:f :read}) package))
+
+(defrecord Relay [inner]
+  nemesis/Nemesis
+  (invoke! [_ test op] (nemesis/invoke! inner test op)))
+
+(deftest nodes-replace-specs-only-on-the-way-to-jepsen's-own-nemesis
+  (let [all     #{:start-partition :kill :pause}
+        routing #(nemesis/compose {% (combined/db-nemesis dummy/db)})]
+    (are [wrap fs] (= fs (catalogued (test-of (update (dummy/package {}) :nemesis wrap))))
+      identity                                                     all
+      nemesis/validate                                             all
+      #(nemesis/timeout 1000 %)                                    all
+      #(nemesis/f-map identity %)                                  all
+      #(nemesis/compose [% nemesis/noop])                          all
+      #(nemesis/compose {(nemesis/fs %) (nemesis/validate %)})     all
+      (constantly (routing #{:kill :start}))                       #{:kill}
+      (constantly (routing {:kill :pause, :start :resume}))        #{}
+      #(nemesis/compose {#{:start} (->Relay %), (disj (nemesis/fs %) :start) %}) #{:start-partition :pause}
+      ->Relay                                                      #{}
+      #(reify nemesis/Nemesis (invoke! [_ t op] (nemesis/invoke! % t op))) #{}
+      #(nemesis/validate (role/restrict-nemesis :storage %))       #{}
+      (constantly nemesis/noop)                                    #{})))
+
+(deftest one-role's-package-is-offered-beside-the-catalogue
+  (let [kills (dummy/package {:faults #{:kill}})]
+    (is (= #{:kill} (catalogued (test-of (combined/compose-packages [(role/restrict-nemesis-package :db kills) kills])))))))
+
+(defrecord Tracker [gen])
+
+(deftest a-wrapper-outside-the-faults-may-rewrite-them-too
+  (let [package (dummy/package {:faults #{:kill}})]
+    (are [wrap fs] (= fs (catalogued (update (test-of package) :generator wrap)))
+      gen/validate          #{:kill}
+      #(gen/map identity %) #{}
+      ->Tracker             #{})
+    (is (= #{} (catalogued (test-of (update (qnemesis/wrap-package package) :generator #(gen/map identity %))))))))
+
+(deftest jepsen's-own-plots-give-the-right-pairs
+  (is (= #{[:start-partition :stop-partition] [:start-packet :stop-packet] [:kill :start] [:pause :resume]
+           [:bump-clock :reset-clock] [:strobe-clock :reset-clock]}
+         (->> (combined/nemesis-package {:db dummy/db}) :perf (declared/declared {}) :pairs
+              (map (juxt :fault :healing)) set))))
+
+(deftest a-cycle-may-open-with-the-partitioner's-healing
+  (let [test (assoc test-map :nemesis (nemesis/partition-random-halves))]
+    (is (= #{[:stop true]}
+           (-> (generator/discover {:generator (cycle [{:f :stop} {:f :start}])} test)
+               (chooser/refresh (merge (#'generator/nemesis-world test (gen/context test)) {:later toy/at-once}))
+               offered)))))
+
 (deftest clock-faults-are-offered-after-the-opening-check
   (let [c (discover (combined/clock-package {:db dummy/db, :faults #{:clock}}))]
-    (is (= #{[:check-clock-offsets false]} (offered c)))
+    (is (= [#{} :check-clock-offsets] [(offered c) (:f (:op (:proposal c)))]))
     (is (= #{[:reset-clock true] [:bump-clock false] [:strobe-clock false]}
-           (offered (take-offer c 1))))))
+           (offered (run-proposal c 0))))))
 
 (deftest a-tutorial's-nemesis-alternates
   (let [c (discover {:generator (cycle [(gen/sleep 5) {:type :info, :f :start}
@@ -53,12 +115,12 @@
 (deftest healing-is-told-from-faults
   (let [heals (fn [fs declared]
                 (->> (range 1 (count fs))
-                     (reductions take-offer (discover {:generator (cycle (for [f fs] {:f f})), :healing declared}))
+                     (reductions take-offer (discover {:generator (cycle (for [f fs] {:f f})), :settings {:healing declared}}))
                      (mapcat offered)
                      (filter second)
                      (map first)))]
     (is (= [:start :resume] (heals [:kill :start :pause :resume] nil)))
-    (is (= [:stop] (heals [:kill :start-partition :stop] nil)))
+    (is (= [:heal] (heals [:kill :start-partition :heal] nil)))
     (is (= [:mend] (heals [:mend :break] #{:mend})))
     (is (= [:grow] (heals [:shrink :compact :grow] nil)))))
 

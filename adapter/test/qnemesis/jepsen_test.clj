@@ -60,7 +60,8 @@
                     run-wrapped!
                     invocations)]
     (is (seq ops))
-    (is (every? :decision ops))
+    (is (every? :decision (butlast ops)))
+    (is (= :stop (:f (last ops))))
     (is (= (map :f ops) (take (count ops) (cycle [:start :stop]))))))
 
 (deftest the-baselines-run-the-test's-own-generator

@@ -103,3 +103,12 @@
     (is (< 0 (:ops report) 12000))
     (is (false? (:delivered? report)))
     (is (some #(re-find #"no room" %) (:warnings report)))))
+
+(deftest escape-codes-stay-text
+  (let [logged (atom [])
+        link   (link/open! (harness/settings {}) {:name "escapes", :nodes ["n1"]} #(swap! logged conj %))
+        _      (link/warn! link "a\u001b[2J\u009b\r\nb")
+        report (link/finish! link {:valid? false, :summary "c\u001b]0;title\u0007", :evidence "d\u001b[1m\ne"})]
+    (is (= ["a\\u001b[2J\\u009b\\u000d\\u000ab"] @logged))
+    (is (= 1 (count (:findings report))))
+    (is (not (re-find #"\p{Cc}" (pr-str report))))))

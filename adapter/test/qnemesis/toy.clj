@@ -33,8 +33,14 @@
                      [o (cons g' (rest g))]
                      (recur (rest g) now)))))
 
+(defn at-once
+  "For a world's :later, where a test has no use for another thread."
+  [task]
+  (doto (delay (task)) deref))
+
 (defn world [seconds]
-  {:now (long (* 1e9 seconds)), :op op, :update (fn [g _ _] g)})
+  {:now (long (* 1e9 seconds)), :op op, :update (fn [g _ _] g), :later at-once, :clock (constantly 0)
+   :effect (fn [fault healing] (when (= [:kill :start] [fault healing]) :kill))})
 
 (defn stagger [seconds g] (->Stagger (long (* 1e9 seconds)) 0 g))
 (defn nemesis [g] (->OnThreads #{:nemesis} g))

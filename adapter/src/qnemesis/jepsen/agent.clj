@@ -10,6 +10,8 @@
             [qnemesis.agent :as agent]
             [qnemesis.chooser :as chooser]
             [qnemesis.link :as link]
+            [qnemesis.stock :as stock]
+            [qnemesis.text :as text]
             [qnemesis.tunnel :as tunnel]
             [qnemesis.wire :as wire])
   (:import (java.io IOException)
@@ -103,7 +105,7 @@
              (upload-config! (node-config fleet test node))
              (let [ready (shell! "trap 'rm -f " config-file "' EXIT; " stop-script "; "
                                  program-file " agent --detach --pid-file " pid-file " --config " config-file)]
-               (log/info "qnemesis: the agent is ready:" ready)
+               (log/info "qnemesis: the agent is ready:" (text/one-line ready))
                (doseq [problem (agent/problems ready)]
                  (link/warn! (:link fleet) (str "the agent on " (chooser/node-name node) ": " problem)))))
        (catch Exception e
@@ -138,17 +140,18 @@
         (agent/fail! "no agent on " (chooser/node-name node) ": " why)))))
 
 (defn- observed-nemesis [inner start stop]
-  (reify
-    nemesis/Nemesis
-    (setup! [_ test]
-      (start test)
-      (observed-nemesis (nemesis/setup! inner test) start stop))
-    (invoke! [_ test op] (nemesis/invoke! inner test op))
-    (teardown! [_ test]
-      (try (stop) (finally (nemesis/teardown! inner test))))
+  (-> (reify
+        nemesis/Nemesis
+        (setup! [_ test]
+          (start test)
+          (observed-nemesis (nemesis/setup! inner test) start stop))
+        (invoke! [_ test op] (nemesis/invoke! inner test op))
+        (teardown! [_ test]
+          (try (stop) (finally (nemesis/teardown! inner test))))
 
-    nemesis/Reflection
-    (fs [_] (nemesis/fs inner))))
+        nemesis/Reflection
+        (fs [_] (nemesis/fs inner)))
+      (stock/transparent inner)))
 
 (defn- stopping-os
   "Jepsen doesn't tear a nemesis down if its own setup, or a client's, fails."
@@ -158,10 +161,21 @@
     (teardown! [_ test node]
       (try (stop) (finally (os/teardown! inner test node))))))
 
+(defn- dummy? [test]
+  (get (:ssh test) :dummy? c/*dummy*))
+
 (defn wanted?
   "Whether the test will have agents. One with a dummy remote has no nodes to put them on."
   [test settings]
-  (boolean (and (agent/options settings) (not (:dummy? (:ssh test))))))
+  (boolean (and (agent/options settings) (not (dummy? test)))))
+
+(defn ignored
+  "A warning if the settings ask for agents that the test can't have."
+  [test settings]
+  (when (agent/options settings)
+    (some->> (cond (dummy? test)        "the test's remote is a dummy, with no nodes to run it on"
+                   (:schedule settings) "a :schedule is played with no server for it to report to")
+             (str ":agent is on, but no agent ran: "))))
 
 (defn attach
   "Gives a test its agents, if the seat's settings ask for them."
@@ -171,7 +185,7 @@
     (let [options (agent/options settings)
           fleet   {:options options, :program (agent/program options (System/getenv))}
           running (atom nil)
-          start   #(when-let [link (:link @session)] (start! running (assoc fleet :link link) %))
+          start   #(when-let [link (and (wanted? % settings) (:link @session))] (start! running (assoc fleet :link link) %))
           stop    #(stop! running)]
       (-> test
           (update :nemesis #(observed-nemesis (or % nemesis/noop) start stop))

@@ -3,14 +3,18 @@
   thread, and do no I/O. They are types rather than records because Jepsen prints
   a test's records to its log, and the settings hold the token.
 
-  Both share a seat: a map of the :generator taken over, the :healing fs, the
+  Both share a seat: a map of the :generator taken over, its package's :perf, the
   :settings, and a :session atom that holds the run in progress."
-  (:require [jepsen.generator :as gen]
+  (:require [clojure.string :as str]
+            [jepsen.generator :as gen]
             [qnemesis.chooser :as chooser]
+            [qnemesis.declared :as declared]
+            [qnemesis.ending :as ending]
             [qnemesis.link :as link]
             [qnemesis.pace :as pace]
             [qnemesis.player :as player]
-            [qnemesis.shape :as shape]))
+            [qnemesis.shape :as shape]
+            [qnemesis.stock :as stock]))
 
 (set! *warn-on-reflection* true)
 
@@ -21,19 +25,19 @@
 (defn- world [test ctx]
   {:now    (:time ctx)
    :op     (fn [g time] (gen/op g test (assoc ctx :time time)))
-   :update (fn [g time event] (gen/update g test (assoc ctx :time time) event))})
+   :update (fn [g time event] (gen/update g test (assoc ctx :time time) event))
+   :later  future-call
+   :clock  #(System/nanoTime)
+   :effect #(stock/effect (:nemesis test) %1 %2)})
+
+(defn- nemesis-context [ctx]
+  (gen/on-threads-context #{:nemesis} ctx))
 
 (defn- nemesis-world [test ctx]
-  (world test (gen/on-threads-context #{:nemesis} ctx)))
+  (world test (nemesis-context ctx)))
 
 (defn- nemesis-free? [ctx]
   (boolean (some #{:nemesis} (gen/free-threads ctx))))
-
-(defn discover
-  "A chooser for the seat's generator."
-  [seat test]
-  (chooser/chooser (:generator seat) (:nodes test) (:healing seat)
-                   (nemesis-world test (gen/context test))))
 
 (defn session
   "The state of one run. Its decisions come from a :link or, with no server, a :player."
@@ -43,6 +47,10 @@
    :chooser (volatile! chooser)
    :clock   (volatile! pace/start)
    :lull    (volatile! nil)
+   ;; Whether Chosen was asked for an op, when it was last :heard, and the :wrappers around it.
+   :asked?  (volatile! false)
+   :place   (volatile! nil)
+   :ending  (volatile! nil)
    ;; The :length of the run and the Instant at which it :began, once it has ended.
    :ended   (volatile! nil)})
 
@@ -58,8 +66,8 @@
   [{:keys [link chooser]} after]
   (let [before @chooser]
     (vreset! chooser after)
-    (when (and link (not (identical? (:strands before) (:strands after))))
-      (link/offer! link (chooser/offers after)))
+    (when (and link (or (not (identical? (:strands before) (:strands after))) (some :job (:strands after))))
+      (link/offer! link (chooser/offers after) (chooser/offers-due after)))
     (when (and link (not= (:declined before) (:declined after)))
       (link/decline! link (:declined after)))
     after))
@@ -92,6 +100,7 @@
 (deftype Chosen [session]
   gen/Generator
   (op [this test ctx]
+    (vreset! (:asked? session) true)
     ;; A nap that is always just ahead never runs. Unlike :pending it lets a time
     ;; limit expire, and keeps the interpreter from sleeping until a slow client's op.
     (let [idle     (nap ctx glance-nanos)
@@ -159,32 +168,113 @@
   (map #(.seat ^Placeholder %)
        (distinct (shape/find-all #(instance? Placeholder %) generator))))
 
-(defn- observe! [session test ctx event]
+(defn- chosen? [g]
+  (instance? Chosen g))
+
+(defn- observe! [{:keys [chooser ending place] :as session} gen test ctx event]
   ;; Offers change first: the server must not see a completion with stale ones.
   (when (and (identical? :nemesis (:process event)) (server-chooses? session))
-    (publish! session (chooser/observe @(:chooser session) (nemesis-world test ctx)
-                                       event (nemesis-free? ctx))))
+    (let [before @chooser
+          done?  (nemesis-free? ctx)
+          after  (publish! session (chooser/observe before (nemesis-world test ctx) event done?))]
+      (when done?
+        (vswap! ending ending/observe event before after))
+      (vswap! place assoc :active (:time ctx))
+      (when (:ours? (:running (if done? before after)))
+        (vswap! place assoc :wrappers (rest (first (shape/paths chosen? gen))) :heard (:time ctx)))))
   (some-> (:link session) (link/record! event)))
+
+(defn- faults-over?
+  "Whether Chosen's time is up, given the op that the whole generator has just come up with. Where
+  no time limit can be seen, it shows in that Chosen's naps have stopped getting through."
+  [{:keys [asked? place chooser]} now op]
+  (when (and (map? op) (or @asked? (chooser/done? @chooser)))
+    (vswap! place assoc :heard now))
+  (let [{:keys [wrappers heard]} @place]
+    (or (nil? op)
+        (some-> (shape/cutoff wrappers) (<= (+ now glance-nanos)))
+        (< (+ heard ending/own-healing-nanos) now))))
+
+(defn- test-may-heal?
+  "Whether to let the test go on for now, as its own healing is due."
+  [{:keys [place]} now [op gen']]
+  (let [{:keys [wrappers active]} @place
+        since (max active (or (shape/cutoff wrappers) 0))]
+    (cond (nil? op) false
+          (or (= :log (:type op)) (and (= :nemesis (:process op)) (not= :sleep (:type op)))) true
+          (not (shape/nemesis-next? chosen? gen')) false
+          (= :sleep (:type op)) (vswap! place assoc :active (+ (:time op) (long (* 1e9 (:value op)))))
+          :else (< now (+ since ending/own-healing-nanos)))))
+
+(defn- as-chosen
+  "Fills in an op of ours, and takes it through the wrappers that would have changed it."
+  [{:keys [place]} test ctx op]
+  (let [maps (filter #(= :Map (shape/kind %)) (:wrappers @place))]
+    (first (gen/op (reduce #(assoc %2 :gen %1) op maps) test (nemesis-context ctx)))))
+
+(defn- healing!
+  "What must come before the generator's `result` while a fault of ours stands: an op, :pending or nil."
+  [{:keys [chooser ending] :as session} test ctx result]
+  (cond (:given-up? @ending) nil
+
+        (not (nemesis-free? ctx)) (when-not result :pending)
+
+        (and (faults-over? session (:time ctx) (first result)) (not (test-may-heal? session (:time ctx) result)))
+        (let [{:keys [op waiting?]} (vswap! ending ending/step @chooser (nemesis-world test ctx))]
+          (cond op       (do (vswap! chooser assoc :proposal {:op op})
+                             (as-chosen session test ctx op))
+                waiting? :pending))))
+
+(defn unhealed
+  "A warning if a run has ended with faults of ours that the test has a way to heal."
+  [session]
+  (when-let [fs (and @(:ended session) (seq (ending/unhealed @(:chooser session))))]
+    (str "the test ended before these faults could be healed: " (str/join " " (map pr-str fs)))))
 
 (defn- span [ctx]
   {:began (.minusNanos (java.time.Instant/now) (:time ctx)), :length (:time ctx)})
 
 (deftype Observer [seat gen]
   gen/Generator
-  (op [_ test ctx]
+  (op [this test ctx]
     (let [session (current seat)
-          result  (gen/op gen test ctx)]
+          _       (vreset! (:asked? session) false)
+          result  (gen/op gen test ctx)
+          healing (when (chooser/owes? @(:chooser session)) (healing! session test ctx result))]
       (some-> (:link session) (link/advance! (:time ctx)))
-      (if result
-        [(nth result 0) (Observer. seat (nth result 1))]
-        (do (vswap! (:ended session) #(or % (span ctx))) nil))))
+      (cond healing [healing this]
+            result  [(nth result 0) (Observer. seat (nth result 1))]
+            :else   (do (vswap! (:ended session) #(or % (span ctx))) nil))))
   (update [_ test ctx event]
     (case (:type event)
       (:sleep :log) nil
-      (observe! (current seat) test ctx event))
+      (observe! (current seat) gen test ctx event))
     (Observer. seat (gen/update gen test ctx event))))
 
 (defn observer
   "Wraps a whole test's generator, the only place that sees the whole history."
   [seat generator]
   (Observer. seat generator))
+
+(defn declared
+  "What the test says of its own ops."
+  [seat test]
+  (declared/declared (:settings seat) (concat (:perf seat) (:nemeses (:plot test)))))
+
+(defn- rewritten?
+  "Whether the test passes the placeholder's ops through something that may change them."
+  [test]
+  (let [ours? #(or (instance? Observer %) (instance? Placeholder %))
+        within (fn within [g]
+                 (some (fn [[found & wrappers]]
+                         (or (some shape/rewrites? wrappers)
+                             (and (instance? Observer found) (within (.gen ^Observer found)))))
+                       (shape/paths ours? g)))]
+    (within (unprepared (:generator test)))))
+
+(defn discover
+  "A chooser for the seat's generator."
+  [seat test]
+  (chooser/chooser (:generator seat) (:nodes test) (declared seat test)
+                   (cond-> (nemesis-world test (gen/context test))
+                     (rewritten? test) (assoc :effect (constantly nil)))))

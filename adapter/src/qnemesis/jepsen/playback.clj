@@ -3,6 +3,7 @@
   (:require [clojure.tools.logging :as log]
             [jepsen.store :as store]
             [qnemesis.chooser :as chooser]
+            [qnemesis.jepsen.agent :as agent]
             [qnemesis.jepsen.generator :as generator]
             [qnemesis.player :as player]
             [qnemesis.results :as results]
@@ -20,11 +21,11 @@
 
 (defn finish!
   "Ends the run in progress, if any, and returns its entry for the results."
-  [seat history]
-  (when-let [{:keys [player chooser]} (first (reset-vals! (:session seat) nil))]
+  [seat test history]
+  (when-let [{:keys [player chooser] :as session} (first (reset-vals! (:session seat) nil))]
     (let [{:keys [missed warnings]} (player/outcome @player @chooser)
           thin     (results/thin-history history)
-          warnings (cond-> warnings thin (conj thin))]
+          warnings (into warnings (remove nil?) [thin (agent/ignored test (:settings seat)) (generator/unhealed session)])]
       (run! #(log/warn "qnemesis:" %) warnings)
       {:schedule (:file (:schedule seat))
        :verdict  (if (or thin (pos? missed)) :inconclusive :pass)
