@@ -26,7 +26,8 @@ func sources() string {
 func against(t testing.TB, f *front, cmd *exec.Cmd) *exec.Cmd {
 	cmd.Dir = t.TempDir()
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "QNEMESIS_") })
-	cmd.Env = append(cmd.Env, "TEST_SERVER="+f.url, "TEST_TOKEN="+token)
+	cmd.Env = append(cmd.Env, "TEST_SERVER="+f.url, "TEST_TOKEN="+token,
+		"TEST_NAMING_CASES="+testneed.Repo("internal", "fault", "naming", "testdata", "cases.edn"))
 	return cmd
 }
 
@@ -56,6 +57,7 @@ func TestWithoutJepsen(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), testneed.Program(t, "clojure", "clojure"),
 		"-cp", sources(), "-m", "qnemesis.harness",
 		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test",
+		"qnemesis.naming-test", "qnemesis.declared-test", "qnemesis.renewal-test", "qnemesis.ending-test",
 		"qnemesis.chooser-test", "qnemesis.backlog-test", "qnemesis.link-test",
 		"qnemesis.results-test", "qnemesis.schedule-test", "qnemesis.player-test")
 	against(t, startServer(t, nil), cmd)
@@ -70,6 +72,31 @@ func TestWithJepsen(t *testing.T) {
 	if *update {
 		traffic.save(t)
 	}
+}
+
+// cases runs whole Jepsen tests of toy systems, all in one JVM.
+func cases(t *testing.T, namespaces ...string) *exec.Cmd {
+	t.Helper()
+	return withJepsen(t, startServer(t, nil), quickStart, append([]string{"-m", "qnemesis.harness"}, namespaces...)...)
+}
+
+// inLab gives a command one real host, as a dummy remote gets no agent.
+func inLab(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
+	t.Helper()
+	testneed.Root(t)
+	testneed.Program(t, "sshd", "openssh-server")
+	cmd.Path = testneed.Qnemesis(t)
+	cmd.Args = slices.Concat([]string{cmd.Path, "lab", "--nodes", "1", "--"}, cmd.Args)
+	cmd.Env = append(cmd.Env, "QNEMESIS_BIN="+cmd.Path)
+	return cmd
+}
+
+func TestFaultsAreTheTestsOwnAndAreHealed(t *testing.T) {
+	pass(t, cases(t, "qnemesis.cases.own-faults-test", "qnemesis.cases.time-limit-test"))
+}
+
+func TestAgentFollowsEveryLog(t *testing.T) {
+	pass(t, inLab(t, cases(t, "qnemesis.cases.logs-test")))
 }
 
 func TestLauncher(t *testing.T) {
