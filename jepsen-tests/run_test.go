@@ -55,6 +55,11 @@ func TestEtcdIsValidUnderChosenFaults(t *testing.T) {
 	if status != 0 || !strings.Contains(output, ":delivered? true") {
 		t.Fatalf("got status %d:\n%s", status, output)
 	}
+	for _, effect := range []string{":effect :kill", ":effect :pause", ":effect :partition"} {
+		if !strings.Contains(output, effect) {
+			t.Errorf("the catalogue, which triggers need, lacks %s", effect)
+		}
+	}
 	history, err := os.ReadFile(filepath.Join(dir, "store", "latest", "history.edn"))
 	if err != nil {
 		t.Fatal(err)

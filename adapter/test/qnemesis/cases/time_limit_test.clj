@@ -65,7 +65,7 @@
           [["nothing follows" true (fn [faults _] (main 1 faults))]
            ["a phase waits for the clients" true (fn [faults _] (gen/phases (main 1 faults) final-reads))]
            ["final reads could start at once" false (fn [faults _] (gen/phases (main 1 faults) final-reads))]
-           ["a sleep follows" false (fn [faults _] (gen/phases (main 1 faults) (gen/nemesis (gen/sleep 0.1)) final-reads))]
+           ["a sleep follows" false (fn [faults _] (gen/phases (main 1 faults) (gen/nemesis (gen/sleep 1)) final-reads))]
            ["only the nemesis has a limit" true (fn [faults _] (gen/nemesis (gen/time-limit 1 faults) (gen/limit 50 parts/reads)))]
            ["the test is in a delay" true (fn [faults _] (delay (gen/phases (main 1 faults) final-reads)))]
            ["the limit can't be seen" true (fn [faults _] (gen/phases (Opaque. (main 1 faults)) final-reads))]]]
@@ -73,7 +73,7 @@
       (is (= [:adapter] (played hang? shape))))))
 
 (deftest a-test's-own-healing-is-left-to-it
-  (doseq [between [nil (gen/log "Healing") (gen/sleep 0.1)]]
+  (doseq [between [nil (gen/log "Healing") (gen/sleep 1)]]
     (is (= [:test] (played false #(gen/phases (main 1 %1) between %2 final-reads))))))
 
 (deftest own-healing-that-waits-for-hung-clients-is-set-free
