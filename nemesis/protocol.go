@@ -11,6 +11,9 @@ type Fault = protocol.Fault
 // Undo is the op that heals a fault.
 type Undo = protocol.Undo
 
+// Pair is the :f of an offered fault, and that of an op which heals it.
+type Pair = protocol.Pair
+
 // Effect is what a fault does to the nodes that it targets.
 type Effect = protocol.Effect
 

@@ -137,7 +137,7 @@ func (r *Run) recordStep(reward float64) {
 	if step.Phase == strategy.Running {
 		busy, _ := r.faults.Busy()
 		step.Record.Decision, step.Record.F, step.Record.Value = busy.Decision, busy.F, busy.Value.String()
-		step.Record.Completed, step.Record.Heals = r.s.Now, r.faults.Heals(busy.F)
+		step.Record.Completed, step.Record.Heals = r.s.Now, r.faults.Heals(busy.F) || r.faults.Idle(busy.F)
 	}
 	if step.Phase == strategy.Running || step.Phase == strategy.Observing {
 		r.steps.close(max(r.s.Now, r.s.LastOp), reward)

@@ -10,8 +10,8 @@ import (
 
 // Drain returns the records that have closed since it was last called.
 func (r *Run) Drain() protocol.Records {
-	records := protocol.Records{Steps: r.steps.Closed, Windows: r.s.Windows, Traces: r.s.Traces}
-	r.steps.Closed, r.s.Windows, r.s.Traces = nil, nil, nil
+	records := protocol.Records{Steps: r.steps.Closed, Windows: r.s.Windows, Traces: r.s.Traces, Revised: r.steps.Revised}
+	r.steps.Closed, r.steps.Revised, r.s.Windows, r.s.Traces = nil, nil, nil, nil
 	return records
 }
 
@@ -22,7 +22,7 @@ func (r *Run) Document() protocol.Document {
 		Run: s.ID, Name: s.Setup.Name, Strategy: r.campaign.s.Strategy, Seed: s.Setup.Seed, Nodes: s.Setup.Nodes,
 		Finished: r.finished(), Valid: s.Verdict.Valid, Store: cmp.Or(s.Verdict.Store, s.Setup.Store), Duration: s.Now,
 		Ops: s.ByType.Invoke + s.ByType.OK + s.ByType.Fail + s.ByType.Info, ByType: s.ByType,
-		NemesisOps: faults.Entries, Faults: faults.Landed, Strikes: r.steps.Strikes, Steps: r.steps.Count,
+		NemesisOps: faults.Entries, Faults: faults.Landed, Ineffective: faults.Ineffective, Strikes: r.steps.Strikes, Steps: r.steps.Count,
 		Findings: append([]protocol.Finding{}, r.judge.Findings()...), Warnings: []string{},
 	}
 	for i := range doc.Findings {

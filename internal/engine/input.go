@@ -39,6 +39,7 @@ func (r *Run) AddOps(batch int64, ops []edn.Op) error {
 		r.advance(r.s.LastOp - maxLag)
 	}
 	r.judge.HistoryReached(r.s.LastOp)
+	r.checkLandings()
 	return nil
 }
 
@@ -57,17 +58,20 @@ func (r *Run) addOp(op *edn.Op) {
 		return
 	}
 	// A crashed process comes back with its number raised by the concurrency.
-	node := int(op.Process%int64(r.s.Setup.Concurrency)) % len(r.s.Setup.Nodes)
+	thread := int(op.Process % int64(r.s.Setup.Concurrency))
+	node := thread % len(r.s.Setup.Nodes)
 	r.signals.AddClientOp(node, op.F, op.Type, at)
 	if op.Type != edn.Invoke {
 		r.tell(strategy.ClientOp{Node: node, Type: op.Type, Time: at})
 	}
-	r.judge.AddClientOp(op.Type, at)
+	r.judge.AddClientOp(thread, op.F, op.Type, at)
 }
 
 func (r *Run) nemesisInvoked(op fault.Op) {
-	r.signals.Disturb(op.Invoked)
-	r.judge.NemesisBegan()
+	if !r.faults.Idle(op.F) {
+		r.signals.Disturb(op.Invoked)
+	}
+	r.judge.NemesisBegan(op)
 	switch step := &r.steps.Current; {
 	case step.Phase == strategy.Proposed && op.Decision == step.Op.Decision:
 		step.Phase, step.Record.Start = strategy.Running, op.Invoked
@@ -79,10 +83,10 @@ func (r *Run) nemesisInvoked(op fault.Op) {
 
 func (r *Run) nemesisCompleted(op fault.Outcome) {
 	r.judge.NemesisEnded(op)
-	if r.faults.Healed() {
+	if r.faults.Healed() && !r.faults.Idle(op.F) {
 		r.signals.Settle(op.Completed)
 	}
-	r.signals.AddNemesisOp(op.F, op.Nodes, op.Completed, !op.Heals && !op.Failed)
+	r.signals.AddNemesisOp(op.F, op.Nodes, op.Completed, op.Landed())
 	planned := r.steps.complete(op, r.faults.Condition().Names(op.Nodes))
 	r.tell(strategy.Completed{Outcome: op, Planned: planned})
 	if planned && r.steps.Current.Unscored {
@@ -105,6 +109,7 @@ func (r *Run) AddEvents(batch int64, events protocol.Events) error {
 	isNew, err := r.signals.AddEvents(node, batch, &events, r.s.Now)
 	if isNew {
 		r.judge.Suspect(node, events.Crashes)
+		r.faults.HearAgent(node, &events)
 	}
 	return err
 }

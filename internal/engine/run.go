@@ -41,6 +41,8 @@ type runState struct {
 	Now time.Duration `cbor:"now"`
 	// Began is the first time that the test gave. Jepsen's clock starts seconds earlier, before its nemesis is set up.
 	Began time.Duration `cbor:"began"`
+	// Released is how far the timeline has been.
+	Released time.Duration `cbor:"released"`
 	// LastOp is the latest time in the history.
 	LastOp    time.Duration    `cbor:"last-op"`
 	OpBatches timeline.Batches `cbor:"op-batches"`
@@ -88,8 +90,20 @@ func (r *Run) moveTo(now time.Duration) {
 }
 
 func (r *Run) release(until time.Duration) {
-	closed := r.signals.Advance(until, func(events []timeline.Event) { r.tell(strategy.Released(events)) })
-	r.s.Windows = append(r.s.Windows, closed...)
+	closed := r.signals.Advance(until, func(events []timeline.Event) {
+		r.faults.Witness(events, r.campaign.atlas.Kinds.Name)
+		r.tell(strategy.Released(events))
+	})
+	r.s.Windows, r.s.Released = append(r.s.Windows, closed...), max(r.s.Released, until)
+	r.checkLandings()
+}
+
+// checkLandings revises the steps of faults that have turned out not to have landed.
+func (r *Run) checkLandings() {
+	seen := func(node int) time.Duration { return min(r.signals.Through(node), max(1, r.s.Released)) }
+	for _, refuted := range r.faults.Conclude(seen, r.s.Released == timeline.End) {
+		r.steps.revise(refuted.F, refuted.Invoked, func(step *protocol.Step) { step.Failed, step.Ineffective = true, true })
+	}
 }
 
 // advance releases the timeline up to a time, and traces the findings that it has passed.

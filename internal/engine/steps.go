@@ -15,6 +15,9 @@ const (
 	keptOps   = 1 << 16
 )
 
+// revisable leaves room for other ops among the faults that may turn out not to have landed.
+const revisable = 2 * fault.MaxTrials
+
 // steps is a run's step in progress, its triggers, and the record of its steps so far.
 type steps struct {
 	Current strategy.Progress  `cbor:"current"`
@@ -28,8 +31,10 @@ type steps struct {
 	Count   int       `cbor:"count"`
 	Strikes int64     `cbor:"strikes"`
 	Ops     []opStart `cbor:"ops"`
-	// Closed wait to be drained.
-	Closed []protocol.Step `cbor:"closed"`
+	// Closed and Revised wait to be drained. Latest are the last steps with an op, which may yet be revised.
+	Closed  []protocol.Step `cbor:"closed"`
+	Revised []protocol.Step `cbor:"revised"`
+	Latest  []protocol.Step `cbor:"latest"`
 
 	// recall is set during Recall.
 	recall *recall
@@ -67,7 +72,15 @@ func (s *steps) begin(step *strategy.Step, now time.Duration) {
 func (s *steps) complete(op fault.Outcome, nodes []string) (planned bool) {
 	record := protocol.Step{
 		Start: op.Invoked, Completed: op.Completed, Decision: op.Decision, F: op.F, Value: op.Value.String(),
-		Result: op.Result.String(), Nodes: nodes, Heals: op.Heals, Failed: op.Failed || op.Missed,
+		Result: op.Result.String(), Nodes: nodes, Heals: op.Harmless, Ineffective: op.Ineffective && !op.Harmless,
+	}
+	record.Failed = op.Failed || record.Ineffective
+	if op.Late {
+		s.revise(op.F, op.Invoked, func(step *protocol.Step) {
+			step.Completed, step.End, step.Result, step.Nodes = op.Completed, max(step.End, op.Completed), record.Result, nodes
+			step.Failed, step.Ineffective = record.Failed, record.Ineffective
+		})
+		return false
 	}
 	step := &s.Current
 	if step.Phase != strategy.Running || op.Decision != step.Op.Decision {
@@ -80,7 +93,7 @@ func (s *steps) complete(op fault.Outcome, nodes []string) (planned bool) {
 	}
 	record.Why, record.Trigger = step.Record.Why, step.Record.Trigger
 	step.Phase, step.Record = strategy.Observing, record
-	if record.Trigger != nil && !op.Failed {
+	if record.Trigger != nil && !record.Failed {
 		s.Strikes++
 	}
 	return true
@@ -107,6 +120,34 @@ func (s *steps) add(record protocol.Step) {
 	}
 	if record.F != "" {
 		s.Ops = append(s.Ops[max(0, len(s.Ops)+1-keptOps):], opStart{record.Number, record.Start})
+	}
+	if record.F != "" && (!record.Heals || record.Failed) {
+		s.Latest = append(s.Latest[max(0, len(s.Latest)+1-revisable):], record)
+	}
+}
+
+// revise changes the record of an op, wherever that has got to.
+func (s *steps) revise(f string, start time.Duration, change func(*protocol.Step)) {
+	isOp := func(step protocol.Step) bool { return step.F == f && step.Start == start }
+	apply := func(step *protocol.Step) {
+		failed := step.Failed
+		if change(step); step.Trigger != nil && failed != step.Failed {
+			s.Strikes += map[bool]int64{true: 1, false: -1}[failed]
+		}
+	}
+	if isOp(s.Current.Record) {
+		apply(&s.Current.Record)
+		return
+	}
+	at := slices.IndexFunc(s.Latest, isOp)
+	if at < 0 {
+		return
+	}
+	apply(&s.Latest[at])
+	if i := slices.IndexFunc(s.Closed, isOp); i >= 0 {
+		s.Closed[i] = s.Latest[at]
+	} else {
+		s.Revised = append(s.Revised, s.Latest[at])
 	}
 }
 

@@ -15,6 +15,7 @@ func (v view) ID() string                 { return v.r.s.ID }
 func (v view) Setup() *protocol.Setup     { return &v.r.s.Setup }
 func (v view) Number() uint64             { return v.r.s.Number }
 func (v view) Now() time.Duration         { return v.r.s.Now }
+func (v view) Began() time.Duration       { return v.r.s.Began }
 func (v view) Horizon() time.Duration     { return v.r.signals.Horizon(v.r.s.Now, v.r.s.Began) }
 func (v view) Step() *strategy.Progress   { return &v.r.steps.Current }
 func (v view) Pending() *strategy.Pending { return v.r.steps.Pending }

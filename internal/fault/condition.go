@@ -25,12 +25,16 @@ type standing struct {
 
 // apply takes a completed op, and returns the nodes that it hit or healed. A
 // fault that failed may have half happened, so it counts as active too.
-func (c Condition) apply(op Op) []int {
+func (c Condition) apply(op Op, ineffective bool) []int {
 	if i := c.Position(op.F); i >= 0 {
 		fault, state := &c.Faults[i], &c.standing[i]
 		hit := c.Victims(fault.Effect, op.Result)
 		if len(hit) == 0 {
 			hit = c.Victims(fault.Effect, op.Value)
+		}
+		if ineffective {
+			// It hit nobody, though the test's generator still wants it healed.
+			hit = nil
 		}
 		state.Took, state.UndoFailed = op.Completed-op.Invoked, false
 		if fault.Undo != nil {
@@ -69,7 +73,7 @@ func (c Condition) undo(fault int, op Op) {
 func (c Condition) After(p *Proposal) Condition {
 	if p != nil {
 		c.standing = slices.Clone(c.standing)
-		c.apply(Op{F: p.F.Name(), Value: p.Value})
+		c.apply(Op{F: p.F.Name(), Value: p.Value}, false)
 	}
 	return c
 }

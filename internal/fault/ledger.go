@@ -2,15 +2,20 @@ package fault
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"qnemesis/edn"
 	"qnemesis/internal/checkpoint"
+	"qnemesis/internal/fault/naming"
 	"qnemesis/internal/protocol"
 )
 
 // OpTimeout is how long an op may take. Then it is taken to have failed, as its completion may have been lost.
 const OpTimeout = 5 * time.Minute
+
+// maxNames bounds what is kept for each :f.
+const maxNames = protocol.MaxFaults
 
 // Op is a nemesis op: an invocation and, once it has come, its completion.
 type Op struct {
@@ -23,50 +28,76 @@ type Op struct {
 	Failed    bool          `cbor:"failed"`
 }
 
+func (o *Op) isCompletedBy(entry *edn.Op) bool {
+	return o.F != "" && entry.Type != edn.Invoke && entry.F == o.F && (entry.Decision == o.Decision || entry.Decision == 0)
+}
+
+// Spelt returns an :f as a test writes it.
+func Spelt(f string) string {
+	if strings.HasPrefix(f, "[") {
+		return f
+	}
+	return ":" + f
+}
+
 // Outcome is what a completed op did.
 type Outcome struct {
 	Op
 	// Nodes are those that it hit or healed.
 	Nodes []int
-	Heals bool
-	// Missed says that a fault hit no node, as :primaries does when there is none.
-	Missed bool
+	// Harmless says that it heals or only looks.
+	Harmless bool
+	// Ineffective says that it did nothing, by its own account.
+	Ineffective bool
+	// Late says that it has been an Outcome before, when it was given up for lost.
+	Late bool
 }
 
 // Landed reports whether the op counts as a fault.
-func (o Outcome) Landed() bool { return !o.Heals && !o.Failed && !o.Missed }
+func (o Outcome) Landed() bool { return !o.Harmless && !o.Failed && !o.Ineffective }
 
 // Counts are a run's nemesis ops, by what came of them.
 type Counts struct {
 	// Entries counts invocations and completions alike.
 	Entries int64 `cbor:"entries"`
-	Landed  int64 `cbor:"landed"`
-	Failed  int64 `cbor:"failed"`
+	// Landed and Ineffective count faults, and Failed any op that ended in an error.
+	Landed      int64 `cbor:"landed"`
+	Ineffective int64 `cbor:"ineffective"`
+	Failed      int64 `cbor:"failed"`
 }
 
 // Ledger follows the nemesis through a history.
 type Ledger struct {
 	catalogue *Catalogue
+	roles     roles
+	ownWords  []edn.Value
 	s         ledgerState
 }
 
 type ledgerState struct {
 	Standing []standing `cbor:"standing"`
-	// Busy is the op that the nemesis is carrying out, if its F isn't empty.
-	Busy Op `cbor:"busy"`
+	Traces   []trace    `cbor:"traces"`
+	// OfferedFault is all that the first release knew of its traces, so nothing heals it.
+	OfferedFault bool `cbor:"offered-fault"`
+	// Busy is the op that the nemesis is carrying out, and Overdue one that was given up. Either's F is empty if there is none.
+	Busy    Op `cbor:"busy"`
+	Overdue Op `cbor:"overdue"`
 	// Latest is the time of the nemesis's last entry in the history.
-	Latest time.Duration `cbor:"latest"`
-	// Healing names the offered ops that heal. OfferedFault says that another has come since the last of those.
-	Healing      []string `cbor:"healing"`
-	OfferedFault bool     `cbor:"offered-fault"`
-	Counts       Counts   `cbor:"counts"`
+	Latest  time.Duration `cbor:"latest"`
+	Met     namesMet      `cbor:"met"`
+	Counts  Counts        `cbor:"counts"`
+	Tallies []Tally       `cbor:"tallies"`
+	Inquest inquest       `cbor:"inquest"`
 }
 
 // NewLedger returns the ledger of a test that has done nothing yet.
 func NewLedger(setup protocol.Setup) *Ledger {
-	l := &Ledger{CatalogueOf(setup), ledgerState{Standing: make([]standing, len(setup.Faults))}}
-	for _, f := range setup.Healing {
-		l.s.Healing = append(l.s.Healing, f.Name())
+	l := &Ledger{catalogue: CatalogueOf(setup), ownWords: setup.Ineffective, s: ledgerState{
+		Standing: make([]standing, len(setup.Faults)), Inquest: inquest{Nodes: make([]vitals, len(setup.Nodes))},
+	}}
+	l.roles = roles{catalogue: l.catalogue, declared: declaredBy(setup), met: &l.s.Met}
+	for _, fault := range setup.Faults {
+		learn(&l.roles, &l.s.Met.Fs, fault.F.Name())
 	}
 	return l
 }
@@ -77,8 +108,16 @@ func (l *Ledger) Part() checkpoint.Part { return checkpoint.Value("faults", 1, &
 // Condition returns the catalogue's active faults. It is valid until the next op completes.
 func (l *Ledger) Condition() Condition { return Condition{l.catalogue, l.s.Standing} }
 
-// Busy returns the op that the nemesis is carrying out, if there is one.
+// Busy returns the op that the nemesis is carrying out, if there is one that hasn't been given up.
 func (l *Ledger) Busy() (Op, bool) { return l.s.Busy, l.s.Busy.F != "" }
+
+// Unfinished is Busy, or else an op that was given up and may yet complete.
+func (l *Ledger) Unfinished() (*Op, bool) {
+	if l.s.Busy.F != "" {
+		return &l.s.Busy, true
+	}
+	return &l.s.Overdue, l.s.Overdue.F != ""
+}
 
 // Latest returns the time of the nemesis's last entry in the history.
 func (l *Ledger) Latest() time.Duration { return l.s.Latest }
@@ -88,21 +127,21 @@ func (l *Ledger) Counts() Counts { return l.s.Counts }
 
 // Heals reports whether an :f is known to heal.
 func (l *Ledger) Heals(f string) bool {
-	return slices.Contains(l.s.Healing, f) || l.catalogue.Undo(f) != nil
+	return l.roles.of(f).Role == naming.Healing || l.catalogue.Undo(f) != nil
 }
 
-// Healed reports whether nothing that the nemesis did is still in force. After
-// an offered fault that nothing healed, that can't be known.
-func (l *Ledger) Healed() bool {
-	return l.s.Busy.F == "" && l.Condition().Healed() && !l.s.OfferedFault
+// Idle reports whether an :f only looks.
+func (l *Ledger) Idle(f string) bool { return l.roles.of(f).Role == naming.Idle }
+
+// HasFaults reports whether the test is known to have any.
+func (l *Ledger) HasFaults() bool {
+	return slices.ContainsFunc(l.s.Met.Fs, func(f string) bool { return !l.Heals(f) && !l.Idle(f) })
 }
 
-// NoteOffers learns which of them heal.
+// NoteOffers learns which of them heal what.
 func (l *Ledger) NoteOffers(offers []protocol.Offer) {
 	for _, offer := range offers {
-		if f := offer.F.Name(); offer.Heals && !l.Heals(f) && len(l.s.Healing) < protocol.MaxFaults {
-			l.s.Healing = append(l.s.Healing, f)
-		}
+		l.roles.meetOffer(offer)
 	}
 }
 
@@ -110,49 +149,66 @@ func (l *Ledger) NoteOffers(offers []protocol.Offer) {
 // It calls completed for an op that has ended, and then invoked for one that has begun.
 func (l *Ledger) Add(entry *edn.Op, at time.Duration, completed func(Outcome), invoked func(Op)) {
 	l.s.Counts.Entries++
-	l.s.Latest = at
-	if busy, isBusy := l.Busy(); isBusy {
-		if entry.Type != edn.Invoke && entry.F == busy.F && (entry.Decision == busy.Decision || entry.Decision == 0) {
-			completed(l.complete(entry.Value, at, entry.Errored || entry.Type == edn.Fail))
-			return
-		}
-		completed(l.complete(edn.Value{}, at, true))
+	busy, overdue := l.s.Busy, l.s.Overdue
+	l.s.Latest, l.s.Busy, l.s.Overdue = at, Op{}, Op{}
+	failed := entry.Errored || entry.Type == edn.Fail
+	switch {
+	case busy.isCompletedBy(entry):
+		completed(l.complete(busy, entry.Value, at, failed))
+		return
+	case overdue.isCompletedBy(entry):
+		l.uncountFailure(overdue.F)
+		outcome := l.complete(overdue, entry.Value, at, failed)
+		outcome.Late = true
+		completed(outcome)
+		return
+	case busy.F != "":
+		completed(l.complete(busy, edn.Value{}, at, true))
 	}
 	l.s.Busy = Op{F: entry.F, Value: entry.Value, Decision: entry.Decision, Invoked: at}
+	learn(&l.roles, &l.s.Met.Fs, entry.F)
+	l.closeTrials(l.s.Busy)
 	invoked(l.s.Busy)
 }
 
 // GiveUp ends an op that has taken over OpTimeout, if there is one.
 func (l *Ledger) GiveUp(now time.Duration) (Outcome, bool) {
-	if busy, isBusy := l.Busy(); !isBusy || now-busy.Invoked <= OpTimeout {
+	busy, isBusy := l.Busy()
+	if !isBusy || now-busy.Invoked <= OpTimeout {
 		return Outcome{}, false
 	}
-	return l.complete(edn.Value{}, now, true), true
+	l.s.Busy, l.s.Overdue = Op{}, busy
+	return l.complete(busy, edn.Value{}, now, true), true
 }
 
-func (l *Ledger) complete(result edn.Value, at time.Duration, failed bool) Outcome {
-	op := l.s.Busy
-	l.s.Busy = Op{}
-	op.Result, op.Completed, op.Failed = result, at, failed
-	outcome := Outcome{Op: op, Nodes: l.Condition().apply(op), Heals: l.Heals(op.F)}
-	outcome.Missed = len(outcome.Nodes) == 0 && saysMissed(l.catalogue.Effect(op.F), result)
-	if failed {
-		l.s.Counts.Failed++
-	} else if outcome.Landed() {
-		l.s.Counts.Landed++
+func (l *Ledger) complete(op Op, result edn.Value, at time.Duration, failed bool) Outcome {
+	op.Result, op.Completed = result, at
+	said := l.said(op)
+	op.Failed = failed || said == naming.Threw
+	heals := l.Heals(op.F)
+	outcome := Outcome{Op: op, Harmless: heals || l.Idle(op.F), Ineffective: !op.Failed && said == naming.Ineffective}
+	if wellNodes, allWell := naming.AlreadyWell(result); heals && (allWell || len(wellNodes) > 0) {
+		outcome.Ineffective = false
 	}
-	// Which offer heals which is unknown, so any that heals is taken to end them all.
-	if slices.Contains(l.s.Healing, op.F) {
-		l.s.OfferedFault = false
-	} else if !outcome.Heals && l.catalogue.Position(op.F) < 0 {
-		l.s.OfferedFault = true
+	outcome.Nodes = l.Condition().apply(op, outcome.Ineffective)
+	l.count(outcome)
+	switch {
+	case heals && !outcome.Failed:
+		l.hearHealing(op)
+		if !outcome.Ineffective {
+			l.mend(outcome)
+		}
+	case !outcome.Harmless && !outcome.Ineffective:
+		l.leave(outcome)
+		l.openTrial(outcome)
 	}
 	return outcome
 }
 
-func saysMissed(effect protocol.Effect, result edn.Value) bool {
-	if effect == protocol.Partition {
-		return grudgeIn(result).Kind == edn.KindMap
+func (l *Ledger) said(op Op) naming.Outcome {
+	// A map that comes back as it went holds the op's settings, and says nothing of what happened.
+	if op.Result.Kind == edn.KindMap && len(op.Result.Items) > 0 && op.Result.String() == op.Value.String() {
+		return naming.Landed
 	}
-	return effect != "" && result.Kind == edn.KindMap && len(result.Items) == 0
+	return naming.Completion(op.Result, l.ownWords)
 }

@@ -90,7 +90,7 @@ func (c *Catalogue) nodeValues(nodes []int) []edn.Value {
 func (c *Catalogue) Victims(effect protocol.Effect, value edn.Value) []int {
 	if effect != protocol.Partition {
 		if effect != "" && value.Name() == "all" {
-			return c.everyNode()
+			return everyNode(len(c.Nodes))
 		}
 		return c.NodesIn(value)
 	}
@@ -120,8 +120,8 @@ func grudgeIn(value edn.Value) edn.Value {
 	return value
 }
 
-func (c *Catalogue) everyNode() []int {
-	nodes := make([]int, len(c.Nodes))
+func everyNode(count int) []int {
+	nodes := make([]int, count)
 	for node := range nodes {
 		nodes[node] = node
 	}

@@ -15,6 +15,8 @@ const (
 	crashSlack = time.Second
 	// aftermath is how long after a panic the node's other signs belong to it.
 	aftermath = 5 * time.Second
+	// hearing is how long a node of a healed cluster may take to learn that it has been removed.
+	hearing = 30 * time.Second
 	// This many excuses are kept, for crashes that are reported late.
 	keptExcuses = 128
 	maxSuspects = 1024
@@ -48,6 +50,8 @@ type excuse struct {
 	To      time.Duration `cbor:"to"`
 	Nodes   []int         `cbor:"nodes"`
 	Removal bool          `cbor:"removal"`
+	// Unsure marks a removal that ended in an error, until the node has had the chance to hear of it.
+	Unsure bool `cbor:"unsure"`
 }
 
 // Suspect takes the signs that a node's process failed.
@@ -58,9 +62,24 @@ func (j *Judge) Suspect(node int, crashes []protocol.Crash) {
 	}
 }
 
-// NemesisEnded records what an op could explain. Of ops outside the catalogue
-// nothing is known, so each could be a kill: a missed crash beats a false alarm.
+// NemesisEnded takes an op's outcome.
 func (j *Judge) NemesisEnded(op fault.Outcome) {
+	if j.faults.Idle(op.F) {
+		return
+	}
+	wellness, _ := j.faults.Wellness()
+	j.s.Alone, j.s.AloneSince = wellness != fault.Harmed, op.Completed
+	j.excuse(op)
+	for i := range j.s.Crashes.Excuses {
+		if e := &j.s.Crashes.Excuses[i]; e.Unsure && j.faults.Condition().Healed() {
+			e.To, e.Unsure = min(e.To, op.Completed+hearing), false
+		}
+	}
+}
+
+// excuse records what an op could explain. Of ops outside the catalogue
+// nothing is known, so each could be a kill: a missed crash beats a false alarm.
+func (j *Judge) excuse(op fault.Outcome) {
 	l := &j.s.Crashes
 	if len(l.Excuses) >= 2*keptExcuses {
 		oldest := l.Excuses[keptExcuses].From
@@ -75,14 +94,16 @@ func (j *Judge) NemesisEnded(op fault.Outcome) {
 	case effect != "":
 		return
 	case removal.MatchString(op.F):
-		during.To, during.Removal = protocol.MaxTime, true
+		if !op.Ineffective {
+			during.To, during.Removal, during.Unsure = protocol.MaxTime, true, op.Failed
+		}
 	case addition.MatchString(op.F):
 		for i := range l.Excuses {
-			if e := &l.Excuses[i]; e.Removal && !op.Failed && len(e.Nodes) <= 1 && e.covers(op.Nodes) {
-				e.To, e.Removal = during.To, false
+			if e := &l.Excuses[i]; e.Removal && !op.Failed && !op.Ineffective && len(e.Nodes) <= 1 && e.covers(op.Nodes) {
+				e.To, e.Removal = min(e.To, during.To), false
 			}
 		}
-	case op.Heals:
+	case op.Harmless:
 		return
 	default:
 		during.Nodes = nil
@@ -104,8 +125,8 @@ func (j *Judge) judgeCrashes(lastOp time.Duration, final bool) {
 	// A log's account can come just after the exit that it explains.
 	slices.SortStableFunc(log.Suspects, func(a, b suspect) int { return cmp.Compare(a.settledAt(), b.settledAt()) })
 	known := lastOp
-	if busy, isBusy := j.faults.Busy(); isBusy {
-		known = min(known, busy.Invoked)
+	if op, unfinished := j.faults.Unfinished(); unfinished {
+		known = min(known, op.Invoked)
 	}
 	for len(log.Suspects) > 0 {
 		next := log.Suspects[0]

@@ -6,7 +6,6 @@ package finding
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,16 +39,24 @@ type Judge struct {
 }
 
 type judgeState struct {
-	Clients  Clients            `cbor:"clients"`
-	Crashes  crashLog           `cbor:"crashes"`
-	Findings []protocol.Finding `cbor:"findings"`
+	Clients Clients `cbor:"clients"`
+	Service service `cbor:"service"`
+	// Alone says that nothing has been left to heal, and the nemesis has done nothing, since AloneSince.
+	Alone      bool               `cbor:"alone"`
+	AloneSince time.Duration      `cbor:"alone-since"`
+	Crashes    crashLog           `cbor:"crashes"`
+	Findings   []protocol.Finding `cbor:"findings"`
 	// Unlisted says that there were more findings than maxFindings.
 	Unlisted bool `cbor:"unlisted"`
+
+	// End is the run's length, and NeverSucceeded what checker/stats minds if it is all that failed. Close sets them.
+	End            time.Duration `cbor:"-"`
+	NeverSucceeded []string      `cbor:"-"`
 }
 
 // NewJudge returns the judge of a run that is starting. It only reads the ledger.
 func NewJudge(run string, setup protocol.Setup, faults *fault.Ledger) *Judge {
-	return &Judge{run: run, nodes: setup.Nodes, recoveryLimit: cmp.Or(setup.RecoveryLimit, defaultRecoveryLimit), faults: faults}
+	return &Judge{run: run, nodes: setup.Nodes, recoveryLimit: cmp.Or(setup.RecoveryLimit, defaultRecoveryLimit), faults: faults, s: judgeState{Alone: true}}
 }
 
 // Part is the judge's part of a checkpoint.
@@ -67,7 +74,7 @@ func (j *Judge) Found(kind string) bool {
 }
 
 func (j *Judge) report(finding protocol.Finding) {
-	finding.Signature = finding.Kind + ": " + generalised(finding.Summary)
+	finding.Signature = signature(finding.Kind, finding.Summary)
 	if i := slices.IndexFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
 		j.s.Findings[i].Count++
 		return
@@ -81,17 +88,4 @@ func (j *Judge) report(finding protocol.Finding) {
 	}
 	finding.ID, finding.Count = fmt.Sprintf("%s.%d", j.run, len(j.s.Findings)+1), 1
 	j.s.Findings = append(j.s.Findings, finding)
-}
-
-// particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
-var particulars = regexp.MustCompile(`(\+?0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
-
-// generalised keeps offsets such as +0x7904, which are all that tells crashes apart in a stripped binary.
-func generalised(summary string) string {
-	return particulars.ReplaceAllStringFunc(summary, func(number string) string {
-		if strings.HasPrefix(number, "+") {
-			return number
-		}
-		return "N"
-	})
 }

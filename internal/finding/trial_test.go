@@ -28,14 +28,14 @@ func newTrial() *trial {
 // nemesis adds an op that takes 100 ms, and completes with its own value.
 func (x *trial) nemesis(f, value string) {
 	for range 2 {
-		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, x.NemesisEnded, func(fault.Op) { x.NemesisBegan() })
+		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, x.NemesisEnded, x.NemesisBegan)
 		x.now += 100 * time.Millisecond
 	}
 }
 
-func (x *trial) client(_ string, outcome edn.OpType) {
-	x.AddClientOp(edn.Invoke, x.now)
-	x.AddClientOp(outcome, x.now)
+func (x *trial) client(f string, outcome edn.OpType) {
+	x.AddClientOp(0, f, edn.Invoke, x.now)
+	x.AddClientOp(0, f, outcome, x.now)
 	x.HistoryReached(x.now)
 }
 

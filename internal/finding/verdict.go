@@ -2,11 +2,12 @@ package finding
 
 import (
 	"cmp"
-	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/fault"
 	"qnemesis/internal/protocol"
 )
 
@@ -21,7 +22,11 @@ const (
 // Close takes the checker's word, once the history has ended with an op at lastOp and the run at now.
 func (j *Judge) Close(verdict protocol.Verdict, lastOp, now time.Duration) {
 	j.judgeCrashes(lastOp, true)
-	if verdict.Valid.Name() != "false" {
+	j.noteHang(now)
+	if j.s.End = now; verdict.Valid.Name() != "false" {
+		return
+	}
+	if j.s.NeverSucceeded = neverSucceeded(verdict); j.s.NeverSucceeded != nil {
 		return
 	}
 	kind := Checker
@@ -38,30 +43,40 @@ func (j *Judge) Close(verdict protocol.Verdict, lastOp, now time.Duration) {
 	})
 }
 
+// statsSummary is the first release's adapter's, for a failure of checker/stats.
+var statsSummary = regexp.MustCompile(`^the (?:\S+/)?stats(?:/by-f/(\S+))? checker rejected the history$`)
+
+// neverSucceeded returns what checker/stats minds, if that is all that is wrong.
+func neverSucceeded(verdict protocol.Verdict) (fs []string) {
+	for _, f := range verdict.NeverSucceeded {
+		fs = append(fs, f.String())
+	}
+	if match := statsSummary.FindStringSubmatch(verdict.Summary); fs == nil && match != nil {
+		return []string{fault.Spelt(cmp.Or(match[1], "f of one sort"))}
+	}
+	return fs
+}
+
 // Verdict returns a run's verdict, and what a reader should know before trusting it.
 // valid is what the checker said, or nil while the run is going on.
 func (j *Judge) Verdict(valid edn.Value) (verdict string, warnings []string) {
-	finished, clients, faults := !valid.IsZero(), &j.s.Clients, j.faults.Counts()
-	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	var d doubts
 	if j.s.Unlisted {
-		warn("there are over %d different findings; the rest are not listed", maxFindings)
+		d.add(false, "there are over %d different findings; the rest are not listed", maxFindings)
 	}
-	if finished && clients.tooFewSucceeded() {
-		warn("only %d of %d client ops succeeded, so the checker had little to judge", clients.OK, clients.Invoked)
+	finished := !valid.IsZero()
+	if finished {
+		j.doubtStats(&d)
+		j.doubtClients(&d)
 	}
-	if finished && faults.Landed == 0 {
-		warn("no fault was injected")
-	}
-	if faults.Failed > 0 {
-		warn("%d of the nemesis's ops ended in an error", faults.Failed)
-	}
+	j.doubtFaults(&d, finished)
 	switch {
 	case !finished:
-		return Running, warnings
+		return Running, d.warnings
 	case len(j.s.Findings) > 0:
-		return Fail, warnings
-	case valid.Kind != edn.KindBool || clients.tooFewSucceeded():
-		return Inconclusive, warnings
+		return Fail, d.warnings
+	case valid.Kind != edn.KindBool || d.fatal:
+		return Inconclusive, d.warnings
 	}
-	return Pass, warnings
+	return Pass, d.warnings
 }

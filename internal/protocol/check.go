@@ -58,6 +58,10 @@ func (s *Setup) checkLimits() error {
 		return fmt.Errorf(":concurrency is %d; it can't be negative", s.Concurrency)
 	case len(s.Faults) > MaxFaults || len(s.Healing) > MaxFaults:
 		return fmt.Errorf("too many :faults or :healing ops; the limit is %d", MaxFaults)
+	case max(len(s.Pairs), len(s.OneShot), len(s.Idle), len(s.Ineffective)) > MaxFaults:
+		return fmt.Errorf("too many :pairs, :one-shot, :idle or :ineffective values; the limit is %d each", MaxFaults)
+	case slices.ContainsFunc(s.Pairs, func(pair Pair) bool { return pair.Fault.IsZero() || pair.Healing.IsZero() }):
+		return errors.New("each of the :pairs needs a :fault and a :healing")
 	case !(s.FaultRate >= 0) || math.IsInf(s.FaultRate, 0):
 		return fmt.Errorf(":fault-rate is %v; it must be a positive number of faults per minute", s.FaultRate)
 	}

@@ -17,14 +17,15 @@ type Document struct {
 	// Valid is the checker's verdict: true, false or :unknown, and nil before there is one.
 	Valid edn.Value `edn:"valid?" json:"valid?"`
 	// Verdict is the result to show: "running", "fail" after any finding, "pass",
-	// or "inconclusive" when the checker couldn't say or had too little to judge.
+	// or "inconclusive" when the checker couldn't say, no fault landed or the clients didn't work.
 	Verdict    string        `edn:"verdict" json:"verdict"`
 	Duration   time.Duration `edn:"duration" json:"duration"`
 	Ops        int64         `edn:"ops" json:"ops"`
 	ByType     ByType        `edn:"by-type" json:"by-type"`
 	NemesisOps int64         `edn:"nemesis-ops" json:"nemesis-ops"`
-	// Faults counts the faults that completed without an error, and not healing.
+	// Faults counts the faults that landed, and Ineffective those that completed but did nothing. Neither counts healing.
 	Faults          int64   `edn:"faults" json:"faults"`
+	Ineffective     int64   `edn:"ineffective" json:"ineffective"`
 	FaultsPerMinute float64 `edn:"faults-per-minute" json:"faults-per-minute"`
 	Strikes         int64   `edn:"strikes" json:"strikes"`
 	Steps           int     `edn:"steps" json:"steps"`

@@ -20,6 +20,13 @@ type Setup struct {
 	Faults      []Fault  `edn:"faults" json:"faults"`
 	// Healing lists the :f of offered ops that heal rather than harm.
 	Healing []edn.Value `edn:"healing,omitempty" json:"healing,omitempty"`
+	// Pairs say which offered op heals which, where their names don't.
+	Pairs []Pair `edn:"pairs,omitempty" json:"pairs,omitempty"`
+	// OneShot lists the :f of faults that leave nothing behind, and Idle those of ops that only look.
+	OneShot []edn.Value `edn:"one-shot,omitempty" json:"one-shot,omitempty"`
+	Idle    []edn.Value `edn:"idle,omitempty" json:"idle,omitempty"`
+	// Ineffective lists the test's own values for a fault that did nothing.
+	Ineffective []edn.Value `edn:"ineffective,omitempty" json:"ineffective,omitempty"`
 	// FaultRate is the faults per minute that Random and JepsenMatched keep to.
 	FaultRate float64 `edn:"fault-rate,omitempty" json:"fault-rate,omitempty"`
 	// Triggers says that the client can arm triggers.
@@ -53,6 +60,12 @@ func (f *Fault) Does() Effect {
 type Undo struct {
 	F     edn.Value `edn:"f" json:"f"`
 	Value edn.Value `edn:"value" json:"value"`
+}
+
+// Pair is the :f of an offered fault, and that of an op which heals it.
+type Pair struct {
+	Fault   edn.Value `edn:"fault" json:"fault"`
+	Healing edn.Value `edn:"healing" json:"healing"`
 }
 
 // Effect is what a fault does to the nodes that it targets.
@@ -124,6 +137,8 @@ type Offer struct {
 	F     edn.Value `edn:"f" json:"f"`
 	Value edn.Value `edn:"value" json:"value"`
 	Heals bool      `edn:"heals?,omitempty" json:"heals?,omitempty"`
+	// Undoes lists the :f of the faults that it heals, where the client knows them.
+	Undoes []edn.Value `edn:"undoes,omitempty" json:"undoes,omitempty"`
 }
 
 // Decision answers a Request: either Op at At, or nothing before WaitUntil.

@@ -14,6 +14,8 @@ type Records struct {
 	Steps   []Step
 	Windows []Window
 	Traces  []Trace
+	// Revised take the place of steps with the same Number that were drained earlier, as when a fault turns out not to have landed.
+	Revised []Step
 }
 
 // Step is one decision and what came of it, or one op of the test's own generator.
@@ -29,14 +31,17 @@ type Step struct {
 	// F is empty when the step did nothing.
 	F string `json:"f,omitempty"`
 	// Value is the op's value and Result its completion's, both as EDN.
-	Value   string   `json:"value,omitempty"`
-	Result  string   `json:"result,omitempty"`
-	Nodes   []string `json:"nodes,omitempty"`
-	Heals   bool     `json:"heals,omitempty"`
-	Failed  bool     `json:"failed,omitempty"`
-	Trigger *Firing  `json:"trigger,omitempty"`
-	Why     string   `json:"why"`
-	Reward  float64  `json:"reward"`
+	Value  string   `json:"value,omitempty"`
+	Result string   `json:"result,omitempty"`
+	Nodes  []string `json:"nodes,omitempty"`
+	// Heals says that the op is no fault: it heals, or only looks.
+	Heals bool `json:"heals,omitempty"`
+	// Failed says that the op ended in an error or, with Ineffective, that a fault did nothing.
+	Failed      bool    `json:"failed,omitempty"`
+	Ineffective bool    `json:"ineffective,omitempty"`
+	Trigger     *Firing `json:"trigger,omitempty"`
+	Why         string  `json:"why"`
+	Reward      float64 `json:"reward"`
 }
 
 // Window is a fixed span of a run. Every strategy is measured on the same

@@ -14,6 +14,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
+	"qnemesis/internal/finding"
 	"qnemesis/internal/strategy/replay"
 	"qnemesis/nemesis"
 )
@@ -53,6 +54,11 @@ func undoes(op, earlier Op, test *fault.Catalogue) bool {
 func (s Schedule) Script(test nemesis.Setup) (replay.Script, error) {
 	s, err := s.Checked(test)
 	return replay.Script{Ops: s.Ops, Until: s.Until}, err
+}
+
+// isFor reports whether a finding is the one that the schedule is meant to bring back. With no signature, any will do.
+func (s Schedule) isFor(found nemesis.Finding) bool {
+	return s.Signature == "" || finding.Matches(found.Signature, s.Signature)
 }
 
 // Faults counts the ops that harm.

@@ -40,11 +40,11 @@ func OnSim(config sim.Config, recoveryLimit time.Duration) Replay {
 // finding. An outage is the engine's to find, and may come later.
 func stopsAtFinding(s Schedule) bool { return !strings.HasPrefix(s.Signature, "unavailable") }
 
-// outcomeOf looks for a schedule's finding in the run that played it. With no signature, any will do.
+// outcomeOf looks for a schedule's finding in the run that played it.
 func outcomeOf(s Schedule, player *replay.Player, run nemesis.Document) Outcome {
-	for _, finding := range run.Findings {
-		if finding.Signature == s.Signature || s.Signature == "" {
-			return Outcome{Failed: true, Time: finding.Time, Reached: player.Reached(finding.Time), Played: player.Played()}
+	for _, found := range run.Findings {
+		if s.isFor(found) {
+			return Outcome{Failed: true, Time: found.Time, Reached: player.Reached(found.Time), Played: player.Played()}
 		}
 	}
 	return Outcome{}

@@ -106,7 +106,7 @@ func (s *Stage) examine(ctx context.Context, of subject) (subject, error) {
 			return of, err
 		}
 		for _, finding := range run.Findings {
-			if run.Reproduced && cmp.Or(of.schedule.Signature, finding.Signature) == finding.Signature {
+			if of.schedule.isFor(finding) {
 				of.schedule.Finding, of.schedule.Signature = finding.ID, finding.Signature
 			}
 		}

@@ -1,7 +1,9 @@
 package signal
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"qnemesis/internal/protocol"
@@ -54,6 +56,32 @@ func (r *Recorder) Horizon(now, began time.Duration) time.Duration {
 		}
 	}
 	return horizon
+}
+
+// Through returns how far a node's events are complete. It is 0 for a node with no agent.
+func (r *Recorder) Through(node int) time.Duration { return r.s.Observers[node].Through }
+
+// agentWarnings gives each problem once, with the nodes that have it.
+func (r *Recorder) agentWarnings() (warnings []string) {
+	var problems []string
+	nodes := map[string][]string{}
+	for node, observer := range r.s.Observers {
+		own := observer.Health.Problems
+		if observer.Health.Dropped > 0 {
+			own = append(slices.Clone(own), "it dropped events, so the timeline has gaps")
+		}
+		for _, problem := range own {
+			if nodes[problem] == nil {
+				problems = append(problems, problem)
+			}
+			nodes[problem] = append(nodes[problem], r.nodes[node])
+		}
+	}
+	const mostListed = 20
+	for _, problem := range problems[:min(len(problems), mostListed)] {
+		warnings = append(warnings, fmt.Sprintf("the agent on %s: %s", strings.Join(nodes[problem], ", "), problem))
+	}
+	return warnings
 }
 
 // feedback counts the steps that were scored before all their events had come.

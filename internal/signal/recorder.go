@@ -180,7 +180,7 @@ func (r *Recorder) Describe(doc *protocol.Document) []string {
 			doc.Agents = append(doc.Agents, protocol.Agent{Node: r.nodes[node], Through: observer.Promised, Health: observer.Health})
 		}
 	}
-	warnings := r.atlas.States.Warnings()
+	warnings := append(r.agentWarnings(), r.atlas.States.Warnings()...)
 	if coverage.Kinds.Has(timeline.Overflow) {
 		warnings = append(warnings, fmt.Sprintf("there were over %d kinds of event at once, and the rest counted as one; a binary file among the logs can cause that", timeline.MaxKinds-1))
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,7 +95,7 @@ func saveDocument(tx *sql.Tx, u *Update) error {
 }
 
 func saveRecords(tx *sql.Tx, u *Update) error {
-	for _, step := range u.Records.Steps {
+	for _, step := range slices.Concat(u.Records.Steps, u.Records.Revised) {
 		if err := saveRecord(tx, "steps", u.Run, step.Number, step); err != nil {
 			return err
 		}

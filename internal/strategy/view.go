@@ -16,6 +16,8 @@ type View interface {
 	// Number is how many runs of the campaign started before this one.
 	Number() uint64
 	Now() time.Duration
+	// Began is the first time that the test gave.
+	Began() time.Duration
 	// Horizon is how far the nodes' events are complete.
 	Horizon() time.Duration
 
@@ -40,7 +42,8 @@ type Faults interface {
 	Busy() (fault.Op, bool)
 	Latest() time.Duration
 	Counts() fault.Counts
-	Healed() bool
+	Wellness() (wellness fault.Wellness, doubt string)
+	Discredited(f string) bool
 }
 
 // Judge is the reading half of a finding.Judge.
@@ -78,6 +81,12 @@ func Expected(v View) fault.Condition {
 		return v.Faults().Condition().After(step.Op)
 	}
 	return v.Faults().Condition()
+}
+
+// Instructive reports whether there is anything to learn from the step: its fault didn't do nothing, as far as is known.
+func Instructive(v View) bool {
+	record := &v.Step().Record
+	return !record.Ineffective && !v.Faults().Discredited(record.F)
 }
 
 // Pending is a strike that is waiting for the nemesis to be free.

@@ -94,14 +94,17 @@ func (r *run) faultsPart() checkpoint.Part {
 		Landed  int64 `cbor:"landed"`
 		Failed  int64 `cbor:"failed"`
 	}
+	type met struct {
+		Healing []string `cbor:"healing"`
+	}
 	return part("faults", struct {
 		Standing     []standing    `cbor:"standing"`
 		Busy         nemesisOp     `cbor:"busy"`
 		Latest       time.Duration `cbor:"latest"`
-		Healing      []string      `cbor:"healing"`
+		Met          met           `cbor:"met"`
 		OfferedFault bool          `cbor:"offered-fault"`
 		Counts       counts        `cbor:"counts"`
-	}{r.Condition, r.Busy, r.LastNemesisOp, r.Healing, r.OfferedFault, counts{r.NemesisOps, r.Faults, r.FailedOps}})
+	}{r.Condition, r.Busy, r.LastNemesisOp, met{r.Healing}, r.OfferedFault, counts{r.NemesisOps, r.Faults, r.FailedOps}})
 }
 
 type clients struct {

@@ -136,7 +136,8 @@ func (r *run) stepperPart() checkpoint.Part {
 		Window       window  `cbor:"window"`
 		Episode      episode `cbor:"episode"`
 		UndoFailures []int   `cbor:"undo-failures"`
-	}{r.Chance, r.Step.Timing, r.Episode, undoFailures})
+		Stepping     bool    `cbor:"stepping"`
+	}{r.Chance, r.Step.Timing, r.Episode, undoFailures, r.Step.Phase != 0 || r.Steps > 0})
 }
 
 func (r *run) paperPart() checkpoint.Part {

@@ -58,7 +58,7 @@ func (p *planner) learn(v strategy.View, all []fault.Choice, offers []protocol.O
 	}
 	active := p.describeFaults(v, offers)
 	now = p.situation(v, all, active)
-	if p.s.Lesson == nil || !p.uses(protocol.Learning) {
+	if p.s.Lesson == nil || !p.uses(protocol.Learning) || !strategy.Instructive(v) {
 		return now, 0
 	}
 	transition := learner.Transition{Features: p.s.Lesson.Features, Action: p.s.Lesson.Action, Next: now.Situation}

@@ -76,7 +76,7 @@ func (p *planner) strike(v strategy.View, now situation, pending strategy.Pendin
 }
 
 func (p *planner) noteOwnOp(step *strategy.Progress, op fault.Outcome) {
-	if step.Record.Trigger != nil && !op.Failed {
+	if step.Record.Trigger != nil && op.Landed() {
 		p.s.Strikes++
 	}
 	if op.Completed-op.Invoked <= params.slowOp {

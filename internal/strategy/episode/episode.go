@@ -50,13 +50,20 @@ type episode struct {
 	Since time.Duration `cbor:"since"`
 	// Recovered is the first success of a client while recovering, or 0.
 	Recovered time.Duration `cbor:"recovered"`
+	// Soak is set when the healing only interrupts the episode, which then goes on from its step Paused.
+	Soak   time.Duration `cbor:"soak"`
+	Paused int           `cbor:"paused"`
 }
 
 func (e *episode) enter(next stage, now time.Duration) {
-	*e = episode{Number: e.Number, Stage: next, Since: now}
-	if next == faulting {
+	e.Stage, e.Steps, e.Since, e.Recovered = next, 0, now, 0
+	if next != faulting {
+		return
+	}
+	if e.Soak == 0 {
 		e.Number++
 	}
+	e.Steps, e.Soak, e.Paused = e.Paused, 0, 0
 }
 
 func (e *episode) noteClient(op strategy.ClientOp) {
@@ -80,9 +87,15 @@ func (s *Stepper) Tend(v strategy.View, all []fault.Choice, offers []protocol.Of
 	if e.Stage == faulting && s.isOver(v) {
 		e.enter(healing, v.Now())
 	}
+	if e.Stage == faulting && s.params.Reset == 0 {
+		if e.Soak = s.s.Soaks.take(v); e.Soak > 0 {
+			e.Paused = e.Steps
+			e.enter(healing, v.Now())
+		}
+	}
 	if e.Stage == healing {
 		if heal, ok := s.nextHealing(all); ok {
-			move := s.Take(v, heal, offers, fault.Aim{}, "healing at the episode's end")
+			move := s.Take(v, heal, offers, fault.Aim{}, "healing, to let the cluster recover")
 			if heal.Move == fault.TakeOffer {
 				// An op such as adding a member may take effect some time after it completes.
 				move.Window.Length = pause
@@ -103,7 +116,11 @@ func (s *Stepper) Tend(v strategy.View, all []fault.Choice, offers []protocol.Of
 
 func (s *Stepper) isOver(v strategy.View) bool {
 	e, clients := &s.s.Episode, v.Judge().Clients()
-	starved := clients.OK > 0 && clients.LastFailure-max(clients.LastOK, e.Since) > maxOutage
+	lastTry := clients.LastFailure
+	if clients.Hung {
+		lastTry = v.Now()
+	}
+	starved := lastTry-max(clients.LastOK, e.Since, s.s.FirstStep) > maxOutage
 	return e.Steps >= s.params.Steps || starved && s.params.Reset == 0
 }
 
@@ -131,23 +148,25 @@ func (s *Stepper) recoveryLeft(v strategy.View, pause time.Duration) time.Durati
 	e, judge := &s.s.Episode, v.Judge()
 	waited := v.Now() - e.Since
 	switch {
-	case s.params.Reset > 0:
-		return s.params.Reset - waited
+	case waited < max(s.params.Reset, e.Soak):
+		return max(s.params.Reset, e.Soak) - waited
 	case e.Steps == 0:
 		return pause
-	case s.stillFailing(v) && waited < judge.RecoveryLimit()+clientTimeout && !judge.Found(finding.Unavailable):
+	case s.stillFailing(v, pause) && v.Now()-max(e.Since, judge.Clients().LastOK) < patience(v)+clientTimeout && !judge.Found(finding.Unavailable):
 		return pause
+	case s.params.Reset > 0 || e.Soak > 0:
 	case !v.Calibrated() && e.Number%2 == 1 && e.Number < 2*signal.CalibrationWindows:
 		return signal.CalmWindowsEnd(e.Since, 2) - v.Now()
 	}
 	return 0
 }
 
-// stillFailing reports whether clients that once succeeded have only failed since the cluster was healed.
-func (s *Stepper) stillFailing(v strategy.View) bool {
+// stillFailing reports whether the clients are trying and failing on a healed cluster: ever since it was, or again for a while.
+func (s *Stepper) stillFailing(v strategy.View, while time.Duration) bool {
 	clients := v.Judge().Clients()
-	failing := clients.LastFailure > 0 && v.Now()-clients.LastFailure < clientTimeout
-	return failing && s.s.Episode.Recovered == 0 && clients.OK > 0 && v.Faults().Healed()
+	trying := clients.Hung || clients.LastFailure > clients.LastOK && v.Now()-clients.LastFailure < clientTimeout
+	wellness, _ := v.Faults().Wellness()
+	return trying && wellness != fault.Harmed && (s.s.Episode.Recovered == 0 || v.Now()-clients.LastOK > while)
 }
 
 func (s *Stepper) noteUndo(v strategy.View, op fault.Op) {

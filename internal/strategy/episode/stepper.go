@@ -29,6 +29,10 @@ type stepperState struct {
 	Chance  *rand.PCG `cbor:"chance"`
 	Window  Window    `cbor:"window"`
 	Episode episode   `cbor:"episode"`
+	Soaks   soaks     `cbor:"soaks"`
+	// Stepping says that the wait for the system to start is over, as it has been since FirstStep.
+	Stepping  bool          `cbor:"stepping"`
+	FirstStep time.Duration `cbor:"first-step"`
 	// UndoFailures counts, for each fault of the catalogue, how often in a row its healing has failed.
 	UndoFailures []int `cbor:"undo-failures"`
 }
@@ -107,12 +111,18 @@ func (w Window) wake(v strategy.View, beat time.Duration) time.Duration {
 
 // Due reports whether it is time for the next step. The beat is the strategy's unit of time.
 func (s *Stepper) Due(v strategy.View, beat time.Duration) bool {
+	if !s.s.Stepping && startingUp(v) {
+		return false
+	}
+	if !s.s.Stepping {
+		s.s.Stepping, s.s.FirstStep = true, v.Now()
+	}
 	return v.Free() && (v.Step().Phase == strategy.Idle || v.Pending() != nil || s.s.Window.wake(v, beat) <= v.Now())
 }
 
 // Wait is the plan to carry on with the step in progress.
 func (s *Stepper) Wait(v strategy.View, beat time.Duration) strategy.Plan {
-	if !v.Free() {
+	if !v.Free() || !s.s.Stepping {
 		return strategy.Plan{Wake: v.Now() + poll}
 	}
 	return strategy.Plan{Wake: max(s.s.Window.wake(v, beat), v.Now()+time.Millisecond)}

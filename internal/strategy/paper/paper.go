@@ -112,7 +112,7 @@ func (p *planner) learn(v strategy.View, all []fault.Choice) (row int, reward fl
 	p.s.Summary.Reset()
 	p.s.Chosen = nil
 	row, isNew := p.campaign.states.Classify(&signature)
-	if chosen == nil {
+	if chosen == nil || !strategy.Instructive(v) {
 		return row, 0
 	}
 	if reward = params.familiar; isNew && !v.Step().Record.Failed {

@@ -76,6 +76,8 @@ func (c Config) Setup() nemesis.Setup {
 		}
 		if i%2 == 0 {
 			fault.Undo = &nemesis.Undo{F: edn.Keyword("stop-" + fault.F.Name())}
+		} else {
+			setup.OneShot = append(setup.OneShot, fault.F)
 		}
 		setup.Faults = append(setup.Faults, fault)
 	}

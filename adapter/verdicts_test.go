@@ -1,0 +1,11 @@
+package adapter_test
+
+import "testing"
+
+func TestVerdictsAreTrue(t *testing.T) {
+	pass(t, cases(t, "qnemesis.cases.verdicts-test"))
+}
+
+func TestVerdictsAreTrueWithAnAgent(t *testing.T) {
+	pass(t, inLab(t, cases(t, "qnemesis.cases.agent-verdicts-test")))
+}

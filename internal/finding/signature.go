@@ -1,0 +1,56 @@
+package finding
+
+import (
+	"regexp"
+	"strings"
+
+	"qnemesis/internal/finding/crashlog"
+)
+
+// anomalies begins a checker's names for what it found, such as G1c, whose digits are no particulars.
+const anomalies = " rejected the history: "
+
+func signature(kind, summary string) string {
+	if kind == Crash {
+		summary = crashlog.Headline(summary)
+	}
+	if checker, names, found := strings.Cut(summary, anomalies); found && kind == Checker {
+		return kind + ": " + generalised(checker) + anomalies + strings.Join(anomalyNames(names), ", ")
+	}
+	return kind + ": " + generalised(summary)
+}
+
+var anomalyName = regexp.MustCompile(`^[\pL][\pL\d?-]*$`)
+
+// anomalyNames generalises whatever else a client has put in the list.
+func anomalyNames(list string) []string {
+	names := strings.Split(list, ", ")
+	for i, name := range names {
+		if !anomalyName.MatchString(name) {
+			names[i] = generalised(name)
+		}
+	}
+	return names
+}
+
+// Matches reports whether a finding's signature is the one that a schedule was saved with.
+// The first release named no anomaly, and left a crash's line as it was logged.
+func Matches(found, saved string) bool {
+	if summary, isCrash := strings.CutPrefix(saved, Crash+": "); isCrash && found == signature(Crash, summary) {
+		return true
+	}
+	return found == saved || strings.HasSuffix(saved+": ", anomalies) && strings.HasPrefix(found, saved+": ")
+}
+
+// particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
+var particulars = regexp.MustCompile(`(\+?0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+
+// generalised keeps offsets such as +0x7904, which are all that tells crashes apart in a stripped binary.
+func generalised(summary string) string {
+	return particulars.ReplaceAllStringFunc(summary, func(number string) string {
+		if strings.HasPrefix(number, "+") {
+			return number
+		}
+		return "N"
+	})
+}
