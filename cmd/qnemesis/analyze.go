@@ -42,6 +42,9 @@ file or a log with no ops.`,
 	flags.StringSliceVar(&o.Nodes, "nodes", nil, "the test's nodes, in its order (default: from jepsen.log, the folders and the faults)")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "the test's client threads (default: from jepsen.log or the process numbers)")
 	flags.StringSliceVar(&o.Healing, "healing", nil, "the :f of each custom op that heals")
+	flags.StringSliceVar(&o.Idle, "idle", nil, "the :f of each custom op that only looks")
+	flags.StringSliceVar(&o.OneShot, "one-shot", nil, "the :f of each custom fault that leaves nothing to heal")
+	flags.StringSliceVar(&o.Ineffective, "ineffective", nil, "the test's own completions for a fault that did nothing")
 	flags.StringVar(&o.began, "began", "", "when the history's time 0 was by the logs' clock, such as 2026-01-02T15:04:05.2Z")
 	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store the run in")
 	flags.StringVarP(&o.output, "output", "o", "", "also write the run's HTML report to this file")
@@ -55,8 +58,10 @@ func (o analyzeOptions) execute(cmd *cobra.Command, path string) (err error) {
 			return fmt.Errorf("--began %q is not a time such as 2026-01-02T15:04:05.2Z", o.began)
 		}
 	}
-	for i, f := range o.Healing {
-		o.Healing[i] = strings.TrimPrefix(f, ":")
+	for _, names := range [][]string{o.Healing, o.Idle, o.OneShot, o.Ineffective} {
+		for i, name := range names {
+			names[i] = strings.TrimPrefix(name, ":")
+		}
 	}
 	o.Path, o.Stdin, o.Run = path, cmd.InOrStdin(), store.NewRunID()
 	result, err := analyze.Analyze(cmd.Context(), o.Options)

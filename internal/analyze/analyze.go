@@ -14,7 +14,7 @@ import (
 	"io"
 	"time"
 
-	"qnemesis/edn"
+	"qnemesis/internal/fault/naming"
 	"qnemesis/nemesis"
 )
 
@@ -29,8 +29,10 @@ type Options struct {
 	Results     string
 	Nodes       []string
 	Concurrency int
-	// Healing names ops that heal, beyond those known by their names.
-	Healing []string
+	// Healing, Idle and OneShot name ops that heal, only look or leave nothing behind, beyond those known by their names.
+	Healing, Idle, OneShot []string
+	// Ineffective are the test's own words for a fault that did nothing.
+	Ineffective []string
 	// Began is when the history's time 0 was, by the clock of the nodes' logs.
 	Began time.Time
 }
@@ -108,7 +110,7 @@ func (a *analysis) prepare(ctx context.Context) (err error) {
 	}
 	a.survey.warn(&a.warnings)
 	a.header.clock.warn(&a.warnings)
-	a.meanings = classify(a.survey, a.Healing)
+	a.meanings = classify(a.survey, naming.Declared{Healing: a.Healing, Idle: a.Idle, OneShot: a.OneShot})
 	a.setup = a.inferSetup()
 	return a.findVerdict()
 }
@@ -149,7 +151,7 @@ func (a *analysis) replay(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer logs.close()
-	f := &feeder{run: run, logs: logs, ledger: newLedger(a.meanings), survey: a.survey}
+	f := &feeder{run: run, logs: logs, survey: a.survey}
 	if _, err := a.files.history.eachOp(ctx, f.add); err != nil {
 		return Result{}, err
 	}
@@ -161,74 +163,15 @@ func (a *analysis) replay(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	f.drain()
+	f.endStretch(len(f.records.Steps))
 	result := Result{Document: run.Document(), Setup: a.setup, Records: f.records, Analysis: Analysis{
 		History: a.files.history.name, Format: a.files.history.format, Timed: a.survey.timed(),
 		Concurrency: a.setup.Concurrency, Logs: logs.paths(),
 	}}
-	result.Analysis.Effects, result.Analysis.Calm = f.ledger.close(f.now, f.records.Windows)
+	result.Analysis.Effects, result.Analysis.Calm = effectsOf(a.meanings, f.stretches, f.records)
 	result.Analysis.Novelty = noveltyOf(f.records, f.now)
 	if !a.survey.timed() {
 		result.Duration, result.FaultsPerMinute = 0, 0
 	}
 	return result, nil
-}
-
-// feeder gives the engine the history in batches, each after the log lines up to its end.
-type feeder struct {
-	run     *nemesis.Run
-	logs    nodeLogs
-	ledger  *ledger
-	survey  *survey
-	batch   []edn.Op
-	count   int64
-	now     time.Duration
-	records nemesis.Records
-}
-
-func (f *feeder) add(op edn.Op) error {
-	const batchOps = 1024
-	switch {
-	case !f.survey.timed():
-		op.Time = time.Duration(f.count) * UntimedGap
-	case op.Time == edn.Absent:
-		op.Time = f.now
-	default:
-		op.Time -= f.survey.zero()
-	}
-	if op.Process == edn.OtherProcess && len(f.survey.processes) == 0 {
-		op.Process = 0
-	}
-	f.count++
-	f.now = max(f.now, op.Time)
-	f.batch = append(f.batch, op)
-	if op.Process >= 0 {
-		f.ledger.clients.Count(op.Type)
-	}
-	if op.Process != edn.Nemesis && len(f.batch) < batchOps {
-		return nil
-	}
-	// A nemesis op ends its batch, so that the ledger sees its step before any later op.
-	known := len(f.records.Steps)
-	err := f.flush()
-	if op.Process == edn.Nemesis {
-		f.ledger.nemesisOp(f.now, f.records.Steps[known:])
-	}
-	return err
-}
-
-func (f *feeder) flush() error {
-	err := errors.Join(f.logs.feed(f.run, f.now, false), f.run.AddOps(nemesis.Unnumbered, f.batch))
-	f.batch = f.batch[:0]
-	f.drain()
-	return err
-}
-
-func (f *feeder) drain() {
-	records := f.run.Drain()
-	for _, step := range records.Steps {
-		step.Why = "from the saved history"
-		f.records.Steps = append(f.records.Steps, step)
-	}
-	f.records.Windows = append(f.records.Windows, records.Windows...)
-	f.records.Traces = append(f.records.Traces, records.Traces...)
 }

@@ -13,7 +13,7 @@ import (
 // Effect is what happened under one kind of fault. Faults that overlap each count all of it.
 type Effect struct {
 	F string `json:"f,omitempty"`
-	// Count is the faults that landed, and Failed those that ended in an error or hit no node.
+	// Count is the faults that landed, and Failed those that ended in an error or did nothing.
 	Count  int `json:"count"`
 	Failed int `json:"failed"`
 	// Time runs from each fault's invocation until it is healed. One that is not known to last ends with the next nemesis op.
@@ -24,14 +24,20 @@ type Effect struct {
 	NewStates int `json:"new-states"`
 }
 
+// stretch is the time up to an entry of the nemesis's, or up to the history's end.
+type stretch struct {
+	end     time.Duration
+	clients nemesis.ByType
+	// The steps in this range are those that the entry completed: none, if it is an invocation.
+	firstStep, endStep int
+}
+
 // ledger divides a history's time and client ops among the faults in force.
 type ledger struct {
 	meanings meanings
 	accounts map[string]*account
 	calm     Effect
-	// clients are the ops since the time of the last settlement.
-	clients nemesis.ByType
-	settled time.Duration
+	settled  time.Duration
 }
 
 type account struct {
@@ -42,16 +48,32 @@ type account struct {
 
 type span struct{ from, to time.Duration }
 
-func newLedger(m meanings) *ledger { return &ledger{meanings: m, accounts: map[string]*account{}} }
+// effectsOf returns the faults' effects by name, and that of having none. It
+// comes last, as a fault's healing can show that it never landed.
+func effectsOf(m meanings, stretches []stretch, records nemesis.Records) (effects []Effect, calm Effect) {
+	l := &ledger{meanings: m, accounts: map[string]*account{}}
+	for _, s := range stretches {
+		l.add(s, records.Steps[s.firstStep:s.endStep])
+	}
+	for _, window := range records.Windows {
+		if window.New && !l.creditState(window.End) {
+			l.calm.NewStates++
+		}
+	}
+	effects = []Effect{}
+	for _, f := range slices.Sorted(maps.Keys(l.accounts)) {
+		effects = append(effects, l.accounts[f].Effect)
+	}
+	return effects, l.calm
+}
 
-// nemesisOp takes an op of the nemesis, with the steps that it completed: none, if it is an invocation.
-func (l *ledger) nemesisOp(now time.Duration, completed []nemesis.Step) {
+func (l *ledger) add(s stretch, completed []nemesis.Step) {
 	for _, step := range completed {
 		if l.meanings.isFault(step.F) {
 			l.inject(step)
 		}
 	}
-	l.settle(now)
+	l.settle(s.end, s.clients)
 	for f, a := range l.accounts {
 		meaning := l.meanings[f]
 		healed := slices.ContainsFunc(completed, func(step nemesis.Step) bool { return !step.Failed && slices.Contains(meaning.HealedBy, step.F) })
@@ -81,13 +103,13 @@ func (l *ledger) inject(step nemesis.Step) {
 	}
 }
 
-func (l *ledger) settle(now time.Duration) {
+func (l *ledger) settle(now time.Duration, clients nemesis.ByType) {
 	credit := func(e *Effect) {
 		e.Time += now - l.settled
-		e.Clients.Invoke += l.clients.Invoke
-		e.Clients.OK += l.clients.OK
-		e.Clients.Fail += l.clients.Fail
-		e.Clients.Info += l.clients.Info
+		e.Clients.Invoke += clients.Invoke
+		e.Clients.OK += clients.OK
+		e.Clients.Fail += clients.Fail
+		e.Clients.Info += clients.Info
 	}
 	calm := true
 	for _, a := range l.accounts {
@@ -99,22 +121,7 @@ func (l *ledger) settle(now time.Duration) {
 	if calm {
 		credit(&l.calm)
 	}
-	l.clients, l.settled = nemesis.ByType{}, now
-}
-
-// close returns the faults' effects by name, and that of having none.
-func (l *ledger) close(end time.Duration, windows []nemesis.Window) (effects []Effect, calm Effect) {
-	l.settle(end)
-	for _, window := range windows {
-		if window.New && !l.creditState(window.End) {
-			l.calm.NewStates++
-		}
-	}
-	effects = []Effect{}
-	for _, f := range slices.Sorted(maps.Keys(l.accounts)) {
-		effects = append(effects, l.accounts[f].Effect)
-	}
-	return effects, l.calm
+	l.settled = now
 }
 
 func (l *ledger) creditState(windowEnd time.Duration) (credited bool) {

@@ -21,9 +21,9 @@ func hasWord(f string, words ...string) bool {
 	return slices.ContainsFunc(word.FindAllString(f, -1), func(w string) bool { return slices.Contains(words, w) })
 }
 
-// classify goes by names, and by what the user has stated to be healing.
-func classify(s *survey, stated []string) meanings {
-	declared := naming.Declared{Healing: slices.Clone(stated)}
+// classify goes by names, and by what the user has stated.
+func classify(s *survey, declared naming.Declared) meanings {
+	declared.Healing = slices.Clone(declared.Healing)
 	byName := naming.Classify(s.fs, declared)
 	for _, f := range s.fs {
 		// A test may end by starting nodes that it never killed.
@@ -49,12 +49,8 @@ func (m meanings) undo(f string) string {
 	return ""
 }
 
-func (m meanings) isNeverHealed(f string) bool {
-	return m.isFault(f) && m[f].Role != naming.OneShot && m.undo(f) == ""
-}
-
-// catalogue lists the faults that have an undo, and the other ops that do no harm.
-func (m meanings) catalogue(s *survey) (faults []nemesis.Fault, harmless []edn.Value) {
+// declare tells the engine from the start what the whole history shows of its ops.
+func (m meanings) declare(s *survey, setup *nemesis.Setup) {
 	isUndo := map[string]bool{}
 	for _, f := range s.fs {
 		if undo := m.undo(f); undo != "" {
@@ -62,13 +58,13 @@ func (m meanings) catalogue(s *survey) (faults []nemesis.Fault, harmless []edn.V
 			if s.partitions[f] {
 				fault.Effect = nemesis.Partition
 			}
-			faults, isUndo[undo] = append(faults, fault), true
+			setup.Faults, isUndo[undo] = append(setup.Faults, fault), true
 		}
 	}
+	lists := map[naming.Role]*[]edn.Value{naming.Healing: &setup.Healing, naming.Idle: &setup.Idle, naming.OneShot: &setup.OneShot}
 	for _, f := range s.fs {
-		if !m.isFault(f) && !isUndo[f] {
-			harmless = append(harmless, edn.Keyword(f))
+		if list := lists[m[f].Role]; list != nil && !isUndo[f] {
+			*list = append(*list, edn.Keyword(f))
 		}
 	}
-	return faults, harmless
 }

@@ -24,11 +24,14 @@ func (r Result) Print(w io.Writer) error {
 	line("verdict", "%s (:valid? %v)", r.Verdict, r.Valid)
 	line("ops", "%d: %d invoke, %d ok, %d fail, %d info; %d are the nemesis's", r.Ops, types.Invoke, types.OK, types.Fail, types.Info, r.NemesisOps)
 	line("nodes", "%s; concurrency %d", strings.Join(r.Nodes, " "), r.Analysis.Concurrency)
+	faults := fmt.Sprint(r.Faults)
 	if r.Analysis.Timed && r.Duration >= shortestRated {
-		line("faults", "%d in %s (%.1f a minute)", r.Faults, r.span(r.Duration), r.FaultsPerMinute)
-	} else {
-		line("faults", "%d", r.Faults)
+		faults += fmt.Sprintf(" in %s (%.1f a minute)", r.span(r.Duration), r.FaultsPerMinute)
 	}
+	if r.Ineffective > 0 {
+		faults += fmt.Sprintf(", and %d that did nothing", r.Ineffective)
+	}
+	line("faults", "%s", faults)
 	if len(r.Analysis.Logs) > 0 {
 		line("states", "%d, from %d kinds of op and log line, in %d lines", r.States, r.EventKinds, r.Events)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"qnemesis/edn"
 	"qnemesis/nemesis"
 )
 
@@ -23,9 +24,12 @@ func (a *analysis) inferSetup() nemesis.Setup {
 		Name: a.files.name, Strategy: nemesis.Jepsen, Nodes: a.inferNodes(),
 		Concurrency: cmp.Or(a.Concurrency, a.header.concurrency(), a.survey.concurrency()),
 	}
-	setup.Faults, setup.Healing = a.meanings.catalogue(a.survey)
-	// That a cluster never recovered is a finding only if it is certain that it was healed.
-	if !a.survey.timed() || len(a.survey.fs) == 0 || slices.ContainsFunc(a.survey.fs, a.meanings.isNeverHealed) {
+	a.meanings.declare(a.survey, &setup)
+	for _, word := range a.Ineffective {
+		setup.Ineffective = append(setup.Ineffective, edn.Keyword(word))
+	}
+	// An outage has no length without times, and a history with no nemesis ops may have had them filtered out.
+	if !a.survey.timed() || len(a.survey.fs) == 0 {
 		setup.RecoveryLimit = longest
 	} else if doubt := a.header.clock.doubt(); doubt > 0 {
 		setup.RecoveryLimit = usualRecoveryLimit + doubt

@@ -83,7 +83,7 @@ func (j *Judge) doubtClients(d *doubts) {
 		d.add(true, "the clients failed for %v and never recovered, which %s may explain, as nothing is known to heal it; "+
 			"if it leaves nothing behind, list it under :one-shot", outage, service.Doubt)
 	default:
-		d.add(true, "the clients failed for %v with every fault healed, and never recovered; the run ended too soon to call that a finding", outage)
+		d.add(true, "the clients failed for %v with every fault healed, and never recovered; that is too little to call a finding", outage)
 	}
 }
 
