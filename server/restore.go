@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
+	"qnemesis/edn"
 	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
@@ -59,7 +62,7 @@ func (c *campaign) replay(loaded *engine.Campaign, applied func(state *engine.Ru
 	c.journalled = 0
 	return c.server.store.Replay(c.key, func(id string, raw store.Input) error {
 		c.noteJournalled(raw)
-		in, err := decode(raw)
+		in, err := decodeStored(raw)
 		if err != nil {
 			return err
 		}
@@ -69,4 +72,35 @@ func (c *campaign) replay(loaded *engine.Campaign, applied func(state *engine.Ru
 		}
 		return applied(state, in, raw.Answer)
 	})
+}
+
+// decodeStored also reads what only the first release accepted: a field given twice, of which the last counted.
+func decodeStored(raw store.Input) (*input, error) {
+	in, refusal := decode(raw)
+	var document edn.Value
+	if refusal == nil || raw.Format.Unmarshal(raw.Body, &document) != nil {
+		return in, refusal
+	}
+	var err error
+	if raw.Body, err = raw.Format.Marshal(withLastOfEachKey(document)); err != nil {
+		return nil, err
+	}
+	return decode(raw)
+}
+
+func withLastOfEachKey(v edn.Value) edn.Value {
+	var kept []edn.Value
+	for i, item := range v.Items {
+		if kept = append(kept, withLastOfEachKey(item)); v.Kind != edn.KindMap || i%2 == 0 {
+			continue
+		}
+		name := v.Items[i-1].Name()
+		for earlier := 0; earlier < len(kept)-2 && name != ""; earlier += 2 {
+			if strings.EqualFold(kept[earlier].Name(), name) {
+				kept = slices.Delete(kept, earlier, earlier+2)
+			}
+		}
+	}
+	v.Items = kept
+	return v
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"qnemesis/internal/protocol"
 )
@@ -36,9 +37,11 @@ func (r *Run) Document() protocol.Document {
 	if r.finished() && !s.OpBatches.Whole() {
 		lost = []string{fmt.Sprintf("batch %d of the history never came", s.OpBatches.Next)}
 	}
-	for _, warning := range slices.Concat(s.Verdict.Warnings, s.Warnings, judged, lost, r.signals.Describe(&doc), r.campaign.warnings()) {
-		// The test may have noticed the same.
-		if !slices.Contains(doc.Warnings, warning) {
+	warnings := slices.Concat(s.Verdict.Warnings, s.Warnings, judged, lost, r.signals.Describe(&doc), r.campaign.warnings())
+	for _, warning := range warnings {
+		// The test may have noticed the same, perhaps without the reason.
+		explained := slices.ContainsFunc(warnings, func(other string) bool { return strings.HasPrefix(other, warning+": ") })
+		if !explained && !slices.Contains(doc.Warnings, warning) {
 			doc.Warnings = append(doc.Warnings, warning)
 		}
 	}
