@@ -24,6 +24,8 @@ type toy struct {
 	// setup, offers and verdict are EDN. The setup lacks only its braces, name and nodes.
 	setup, offers, verdict string
 	length                 time.Duration
+	// offersOnce withdraws the offers after the first op.
+	offersOnce bool
 	// nemesis carries out an op, and returns its completion's value and how long it took.
 	nemesis func(f string, value edn.Value) (result string, took time.Duration)
 	// client gives the outcome of a :read or :write. After edn.Invoke the op is still in flight.
@@ -88,6 +90,9 @@ func (x *toy) play(t *testing.T) outcome {
 		}
 		must.Do(run.AddOps(t.Context(), nemesis.Unnumbered, ops))
 		x.report(t, run)
+		if x.offersOnce && len(x.invoked) > 0 {
+			request.Offers = nil
+		}
 		if request.Time = x.now; x.now >= wake {
 			decision := must.Get(run.Next(t.Context(), request))
 			if wake = decision.WaitUntil; decision.Op != nil && x.busy == nil {

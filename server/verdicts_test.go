@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	kills      = `:faults [{:f :kill, :values [:all], :undo {:f :start, :value :all}}] :recovery-limit 10000000000`
-	pauses     = `:faults [{:f :pause, :values [:all], :undo {:f :resume, :value :all}}]`
-	partitions = `:faults [{:f :start-partition, :values [:one], :undo {:f :stop-partition}}]`
-	onlyOffers = `:recovery-limit 10000000000`
-	everyNode  = `{"n1" "", "n2" "", "n3" ""}`
+	canKill      = `:faults [{:f :kill, :values [:all], :undo {:f :start, :value :all}}] :recovery-limit 10000000000`
+	canPause     = `:faults [{:f :pause, :values [:all], :undo {:f :resume, :value :all}}]`
+	canPartition = `:faults [{:f :start-partition, :values [:one], :undo {:f :stop-partition}}]`
+	onlyOffers   = `:recovery-limit 10000000000`
+	everyNode    = `{"n1" "", "n2" "", "n3" ""}`
 )
 
 // completed is how many ops with an :f have a completion.
@@ -26,19 +26,22 @@ func (x *toy) completed(f string) int64 {
 }
 
 func TestAHealthyTestPassesWithNoWarning(t *testing.T) {
-	x := &toy{setup: kills, nemesis: always(everyNode)}
+	t.Parallel()
+	x := &toy{setup: canKill, nemesis: always(everyNode)}
 	x.play(t).is("pass", "").counts(x.completed("kill"), 0)
 }
 
 func TestFaultsThatSayTheyDidNothingAreIneffective(t *testing.T) {
+	t.Parallel()
 	for _, result := range []string{`:no-target`, `:skipped`, `"no leader"`, `{}`, `:dud`} {
-		x := &toy{setup: kills + " :ineffective [:dud]", nemesis: always(result), length: 20 * time.Second}
+		x := &toy{setup: canKill + " :ineffective [:dud]", nemesis: always(result), length: 20 * time.Second}
 		x.play(t).is("inconclusive", ":kill never landed.*"+result).counts(0, x.completed("kill"))
 	}
-	(&toy{setup: kills, nemesis: always(`"crashed: java.lang.Error"`)}).play(t).is("inconclusive", "ended in an error").counts(0, 0)
+	(&toy{setup: canKill, nemesis: always(`"crashed: java.lang.Error"`)}).play(t).is("inconclusive", "ended in an error").counts(0, 0)
 }
 
 func TestOpsThatOnlyLookAreNoFaults(t *testing.T) {
+	t.Parallel()
 	x := &toy{setup: ":idle [:peek]", offers: "{:f :peek} {:f :check-clock-offsets} {:f :compact}"}
 	if x.play(t).is("pass", "").counts(x.completed("compact"), 0); x.count("peek") == 0 || x.count("check-clock-offsets") == 0 {
 		t.Errorf("the nemesis ran only %v", x.invoked)
@@ -46,29 +49,31 @@ func TestOpsThatOnlyLookAreNoFaults(t *testing.T) {
 }
 
 func TestAKillOfWhatIsStillRunningDoesNotCount(t *testing.T) {
-	x := &toy{setup: kills, nemesis: func(f string, _ edn.Value) (string, time.Duration) {
+	t.Parallel()
+	x := &toy{setup: canKill, nemesis: func(f string, _ edn.Value) (string, time.Duration) {
 		return strings.ReplaceAll(everyNode, `""`, map[string]string{"kill": `""`, "start": ":already-running"}[f]), 0
 	}}
 	x.play(t).is("inconclusive", ":kill never landed.*grepkill").counts(0, x.completed("kill"))
 }
 
 func TestAnAgentSeesWhetherAFaultLanded(t *testing.T) {
+	t.Parallel()
 	watching := &nemesis.Health{Watching: []string{"exits", "stops"}}
 	for _, c := range []struct {
 		name, setup, fault, healing, result, cause string
 		// shown is what a node does in one tick.
 		shown func(x *toy, node string, harmed, changed bool) nemesis.Events
 	}{
-		{"kill", kills, "kill", "start", everyNode, "live on", func(x *toy, _ string, harmed, changed bool) nemesis.Events {
+		{"kill", canKill, "kill", "start", everyNode, "live on", func(x *toy, _ string, harmed, changed bool) nemesis.Events {
 			return processEvents(x, watching, map[bool]string{true: "proc:exit", false: "proc:start"}[harmed], changed)
 		}},
-		{"pause", pauses, "pause", "resume", everyNode, "never saw the process stop", func(x *toy, _ string, harmed, changed bool) nemesis.Events {
+		{"pause", canPause, "pause", "resume", everyNode, "never saw the process stop", func(x *toy, _ string, harmed, changed bool) nemesis.Events {
 			return processEvents(x, watching, map[bool]string{true: "proc:stop", false: "proc:continue"}[harmed], changed)
 		}},
-		{"silence", kills, "kill", "start", everyNode, "packets go on", func(x *toy, node string, harmed, _ bool) nemesis.Events {
+		{"silence", canKill, "kill", "start", everyNode, "packets go on", func(x *toy, node string, harmed, _ bool) nemesis.Events {
 			return chatter(x, node, !harmed, !harmed)
 		}},
-		{"partition", partitions, "start-partition", "stop-partition", `[:isolated {"n1" #{"n2" "n3"}, "n2" #{"n1"}, "n3" #{"n1"}}]`, "cross it",
+		{"partition", canPartition, "start-partition", "stop-partition", `[:isolated {"n1" #{"n2" "n3"}, "n2" #{"n1"}, "n3" #{"n1"}}]`, "cross it",
 			func(x *toy, node string, harmed, _ bool) nemesis.Events { return chatter(x, node, true, !harmed) }},
 	} {
 		for _, works := range []bool{true, false} {
@@ -114,8 +119,9 @@ func chatter(x *toy, node string, sends, hears bool) (batch nemesis.Events) {
 }
 
 func TestASystemThatNeedsQuietToComeUpGetsIt(t *testing.T) {
+	t.Parallel()
 	for _, strategy := range []string{":adaptive", ":paper", ":random :fault-rate 20"} {
-		x := &toy{setup: kills + " :strategy " + strategy}
+		x := &toy{setup: canKill + " :strategy " + strategy}
 		x.client = func(string) edn.OpType {
 			return okIf(x.now >= 20*time.Second && (len(x.invoked) == 0 || x.invoked[0].Time >= 20*time.Second))
 		}
@@ -123,12 +129,13 @@ func TestASystemThatNeedsQuietToComeUpGetsIt(t *testing.T) {
 			t.Errorf("%s made no fault", strategy)
 		}
 	}
-	never := &toy{setup: kills, length: 50 * time.Second, client: func(string) edn.OpType { return edn.Fail }}
+	never := &toy{setup: canKill, length: 50 * time.Second, client: func(string) edn.OpType { return edn.Fail }}
 	never.play(t).is("inconclusive", "wait for the first client op to succeed, and none ever did")
 }
 
 func TestClientsThatHangAreNoPass(t *testing.T) {
-	x := &toy{setup: pauses, length: 330 * time.Second}
+	t.Parallel()
+	x := &toy{setup: canPause, length: 330 * time.Second}
 	x.client = func(string) edn.OpType {
 		return map[bool]edn.OpType{true: edn.Invoke, false: edn.OK}[x.now > 10*time.Second && x.now < 310*time.Second]
 	}
@@ -136,7 +143,8 @@ func TestClientsThatHangAreNoPass(t *testing.T) {
 }
 
 func TestASecondOfServiceAfterEachHealingIsNoRecovery(t *testing.T) {
-	x := &toy{setup: kills}
+	t.Parallel()
+	x := &toy{setup: canKill}
 	x.client = func(string) edn.OpType {
 		healed, _ := x.last("start")
 		return okIf(len(x.invoked) == 0 || !x.stands("kill", "start") && x.now-healed.Time <= time.Second+tick)
@@ -147,13 +155,15 @@ func TestASecondOfServiceAfterEachHealingIsNoRecovery(t *testing.T) {
 }
 
 func TestWhatNeverSucceedsIsNamed(t *testing.T) {
-	(&toy{setup: kills, client: func(f string) edn.OpType { return okIf(f == "read") }}).play(t).is("inconclusive", "no :write ever succeeded")
-	x := &toy{setup: kills}
+	t.Parallel()
+	(&toy{setup: canKill, client: func(f string) edn.OpType { return okIf(f == "read") }}).play(t).is("inconclusive", "no :write ever succeeded")
+	x := &toy{setup: canKill}
 	x.client = func(string) edn.OpType { return okIf(x.busy == nil && !x.stands("kill", "start")) }
 	x.play(t).is("pass", "none of the .* client ops under a fault succeeded")
 }
 
 func TestEachFaultHasItsOwnHealing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ setup, offers, breaks, verdict, warning string }{
 		{"", "{:f :compact}", "compact", "fail", ""},
 		{":one-shot [:zap]", "{:f :zap}", "zap", "fail", ""},
@@ -162,7 +172,7 @@ func TestEachFaultHasItsOwnHealing(t *testing.T) {
 		{"", "{:f :zap} {:f :unzip, :heals? true, :undoes [:zap]}", "zap", "fail", ""},
 		{"", "{:f :zap}", "zap", "inconclusive", ":zap may explain"},
 		{"", "{:f :start-packet} {:f :bump-clock} {:f :reset-clock, :heals? true}", "start-packet", "inconclusive", ":start-packet may explain"},
-		{partitions, "{:f :truncate} {:f :reset-clock, :heals? true}", "truncate", "inconclusive", ":truncate may explain"},
+		{canPartition, "{:f :truncate} {:f :reset-clock, :heals? true}", "truncate", "inconclusive", ":truncate may explain"},
 	} {
 		t.Run(c.offers, func(t *testing.T) {
 			x := &toy{setup: onlyOffers + " " + c.setup, offers: c.offers, length: 90 * time.Second}
@@ -178,12 +188,9 @@ func TestEachFaultHasItsOwnHealing(t *testing.T) {
 }
 
 func TestOnlyARemovalThatHappenedExcusesAnExit(t *testing.T) {
+	t.Parallel()
 	for result, findings := range map[string]int{":removed": 0, ":refused": 1, `{:error "unhealthy cluster"}`: 1, `"crashed: timeout"`: 1} {
-		x := &toy{offers: `{:f :remove-node, :value "n1"}`, length: 310 * time.Second}
-		// Later tries are turned down at once, so that only the first could excuse anything.
-		x.nemesis = func(string, edn.Value) (string, time.Duration) {
-			return map[bool]string{true: result, false: ":skipped"}[len(x.invoked) == 1], 0
-		}
+		x := &toy{offers: `{:f :remove-node, :value "n1"}`, offersOnce: true, nemesis: always(result), length: 310 * time.Second}
 		x.agent = func(node string) (batch nemesis.Events) {
 			if node == "n1" && x.now == 5*time.Minute {
 				batch.Crashes = []nemesis.Crash{{Time: x.now, Kind: "exit", Summary: "exit status 1"}}
@@ -197,8 +204,9 @@ func TestOnlyARemovalThatHappenedExcusesAnExit(t *testing.T) {
 }
 
 func TestAKillThatCompletesVeryLateIsHealedAtOnce(t *testing.T) {
+	t.Parallel()
 	const late = 330 * time.Second
-	x := &toy{setup: kills, length: late + time.Minute}
+	x := &toy{setup: canKill, length: late + time.Minute}
 	x.nemesis = func(string, edn.Value) (string, time.Duration) {
 		return everyNode, map[bool]time.Duration{true: late}[len(x.invoked) == 1]
 	}
@@ -209,17 +217,19 @@ func TestAKillThatCompletesVeryLateIsHealedAtOnce(t *testing.T) {
 }
 
 func TestStatsAloneIsNoBug(t *testing.T) {
+	t.Parallel()
 	for _, verdict := range []string{
 		`{:valid? false, :never-succeeded [:cas]}`,
 		`{:valid? false, :summary "the stats/by-f/cas checker rejected the history"}`,
 	} {
-		(&toy{setup: kills, verdict: verdict, length: 5 * time.Second}).play(t).is("inconclusive", "checker/stats.*:cas")
+		(&toy{setup: canKill, verdict: verdict, length: 5 * time.Second}).play(t).is("inconclusive", "checker/stats.*:cas")
 	}
 }
 
 func TestASignatureFollowsTheBug(t *testing.T) {
+	t.Parallel()
 	signature := func(x *toy) string {
-		x.setup, x.length = kills, 5*time.Second
+		x.setup, x.length = canKill, 5*time.Second
 		return x.play(t).Findings[0].Signature
 	}
 	rejected := func(anomaly string) string {
@@ -235,14 +245,15 @@ func TestASignatureFollowsTheBug(t *testing.T) {
 		}
 		return batch
 	}
-	without := &toy{verdict: `{:valid? false, :crashed "n2", :summary "2026-01-02 15:04:05.123 C | raft: panic: tocommit(7) is out of range"}`}
+	without := &toy{verdict: `{:valid? false, :crashed "n2", :summary "2026-01-02 15:04:05.123 C | raft: tocommit(7) is out of range"}`}
 	if seen, logged := signature(withAgent), signature(without); seen != logged {
 		t.Errorf("one crash has the signatures %q and %q", seen, logged)
 	}
 }
 
 func TestAnAgentsProblemsAreWarnings(t *testing.T) {
-	x := &toy{setup: kills, length: 5 * time.Second, agent: func(string) nemesis.Events {
+	t.Parallel()
+	x := &toy{setup: canKill, length: 5 * time.Second, agent: func(string) nemesis.Events {
 		return nemesis.Events{Health: &nemesis.Health{Problems: []string{"logs: there is no /db.log"}}}
 	}}
 	x.play(t).is("pass", "the agent on n1, n2, n3: logs: there is no /db.log")

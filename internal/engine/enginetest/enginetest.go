@@ -49,7 +49,8 @@ type Test struct {
 	Ops      []protocol.Op
 	Steps    []protocol.Step
 	Offers   []protocol.Offer
-	// Fails and Events give an op's outcome; Quiet stops the clients.
+	// Fails, Result and Events give an op's outcome; Quiet stops the clients.
+	Result func(protocol.Op) edn.Value
 	Fails  func(protocol.Op) bool
 	Events func(protocol.Op) []string
 	Quiet  bool
@@ -113,6 +114,9 @@ func (x *Test) CarryOut(op protocol.Op) {
 	x.Now += max(x.OpTime, 100*time.Millisecond)
 	complete := invoke
 	complete.Time, complete.Errored = x.Now, x.Fails != nil && x.Fails(op)
+	if x.Result != nil {
+		complete.Value = x.Result(op)
+	}
 	x.Must(x.Run.AddOps(protocol.Unnumbered, []edn.Op{invoke, complete}))
 	x.Ops = append(x.Ops, op)
 	if x.Events != nil {

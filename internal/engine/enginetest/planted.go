@@ -3,8 +3,17 @@ package enginetest
 import (
 	"fmt"
 
+	"qnemesis/edn"
 	"qnemesis/internal/protocol"
 )
+
+// PlantedFindsNoTarget is a Result by which :planted did nothing, whatever comes after it.
+func PlantedFindsNoTarget(op protocol.Op) edn.Value {
+	if op.F.Name() == "planted" {
+		return edn.Keyword("no-target")
+	}
+	return edn.Value{}
+}
 
 // Planted has five faults, of which only :planted brings about anything new.
 func Planted(t fataler, name protocol.Strategy, seed int64) *Test {

@@ -35,6 +35,20 @@ func TestAFailedFaultEarnsNothing(t *testing.T) {
 	}
 }
 
+func TestAnIneffectiveFaultTeachesNothing(t *testing.T) {
+	x := enginetest.Planted(t, protocol.Adaptive, 1)
+	x.Result = enginetest.PlantedFindsNoTarget
+	x.RunFor(20 * time.Minute)
+	for _, step := range x.Steps {
+		if step.F == "planted" && (step.Reward != 0 || !step.Ineffective) {
+			t.Fatalf("it was scored: %+v", step)
+		}
+	}
+	if got := enginetest.Share(x.Ops[len(x.Ops)/2:], "planted"); got == 0 || got > 0.3 {
+		t.Errorf("%.0f%% of the later faults are the ineffective one, of five", 100*got)
+	}
+}
+
 func TestTheNextRunStartsWithWhatWasLearned(t *testing.T) {
 	x := enginetest.Planted(t, protocol.Adaptive, 1)
 	x.RunFor(15 * time.Minute)

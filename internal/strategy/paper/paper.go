@@ -112,10 +112,11 @@ func (p *planner) learn(v strategy.View, all []fault.Choice) (row int, reward fl
 	p.s.Summary.Reset()
 	p.s.Chosen = nil
 	row, isNew := p.campaign.states.Classify(&signature)
-	if chosen == nil || !strategy.Instructive(v) {
+	if chosen == nil {
 		return row, 0
 	}
-	if reward = params.familiar; isNew && !v.Step().Record.Failed {
+	// A fault that did nothing can't be left unscored: values only fall, so it would soon be the best.
+	if reward = params.familiar; isNew && !v.Step().Record.Failed && strategy.Instructive(v) {
 		reward = params.novel
 	}
 	_, columns := p.campaign.columns(all)

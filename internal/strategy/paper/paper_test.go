@@ -24,6 +24,15 @@ func TestPaperRewardsOnlyNewStates(t *testing.T) {
 	}
 }
 
+func TestPaperIsNotDrawnToAnIneffectiveFault(t *testing.T) {
+	x := enginetest.Planted(t, protocol.Paper, 1)
+	x.Result, x.Events = enginetest.PlantedFindsNoTarget, nil
+	x.RunFor(time.Hour)
+	if got := enginetest.Share(x.Ops[len(x.Ops)/2:], "planted"); got == 0 || got > 0.27 {
+		t.Errorf("%.0f%% of the later faults are the ineffective one, of five", 100*got)
+	}
+}
+
 func TestPaperKeepsThePublishedBeat(t *testing.T) {
 	x := enginetest.Start(t, protocol.Paper, enginetest.CombinedSetup(3))
 	x.RunFor(2 * time.Minute)
