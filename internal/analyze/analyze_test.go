@@ -219,6 +219,7 @@ func TestAStoreFolderGivesItsVerdictAndCrashes(t *testing.T) {
 		"results.edn":    `{:valid? false, :stats {:valid? true}, :elle {:valid? false, :anomaly-types (:G1c)}}`,
 		"n1/db.log":      line(-time.Second, "starting") + line(time.Second, "elected at term 2") + line(7*time.Second, "elected at term 3"),
 		"n2/db.log":      line(8*time.Second, "compacting") + "panic: tocommit(9) is out of range\n\ngoroutine 1 [running]:\n",
+		"n1/000003.log":  "\x8e\x01\x02\x00\x01\x03\x00\x04\x01\x05\x02\x01\n" + line(2*time.Second, "a stored value") + "panic: only data\n",
 	} {
 		path := filepath.Join(store, "latest", name)
 		must.Do(os.MkdirAll(filepath.Dir(path), 0o755))
@@ -227,7 +228,7 @@ func TestAStoreFolderGivesItsVerdictAndCrashes(t *testing.T) {
 	r := must.Get(Analyze(t.Context(), Options{Path: store, Run: "r"}))
 	var printed strings.Builder
 	must.Do(r.Print(&printed))
-	for _, want := range []string{"fail (:valid? false)", "nodes    n1 n2;", "the elle checker rejected the history: G1c", "n2: panic: tocommit(9)"} {
+	for _, want := range []string{"fail (:valid? false)", "nodes    n1 n2;", "the elle checker rejected the history: G1c", "n2: panic: tocommit(9)", "000003.log was left out: it is binary"} {
 		if !strings.Contains(printed.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &printed)
 		}

@@ -120,6 +120,9 @@ func (l *nodeLog) scan(ctx context.Context) (lines int, err error) {
 		return 0, err
 	}
 	defer text.close()
+	if head, _ := text.Peek(logs.HeadBytes); logs.IsBinary(head) {
+		return 0, errors.New("it is binary")
+	}
 	if info, err := os.Stat(l.path); err == nil {
 		l.near = cmp.Or(l.near, info.ModTime())
 	}
