@@ -2,6 +2,7 @@
   "Verdicts that rest on what an agent saw. These need a lab host."
   (:require [clojure.string :as str]
             [clojure.test :refer [deftest is]]
+            [jepsen.checker :as checker]
             [jepsen.control :as c]
             [jepsen.control.util :as cu]
             [jepsen.db :as db]
@@ -44,6 +45,19 @@
                       :final-work [(gen/time-limit 5 parts/reads) {:f :exit} (gen/time-limit 5 parts/reads)]})]
     (is (= [:refused] (map :value (:completed outcome))))
     (is (= ["crash"] (map :kind (:findings outcome))))))
+
+(deftest a-crash-has-one-signature-with-and-without-an-agent
+  (let [lines      "2026-01-02 15:04:05.123 C | raft: tocommit(7) is out of range\npanic: tocommit(7) is out of range"
+        test       #(parts/in-lab
+                     (parts/toy-test {:seconds 4
+                                      :work    [(gen/time-limit 1 parts/reads) {:f :crash} parts/reads]
+                                      :client  (parts/client-that (fn [_ op] (or (= :read (:f op)) (c/exec :echo lines :>> "/opt/db.log"))))
+                                      :checker (checker/log-file-pattern #"tocommit" "db.log")
+                                      :db      (reify
+                                                 db/DB (setup! [_ _ _] (c/exec :echo :> "/opt/db.log")) (teardown! [_ _ _])
+                                                 db/LogFiles (log-files [_ _ _] ["/opt/db.log"]))}))
+        signatures #(map :signature (:findings (:document (parts/run (test) %))))]
+    (is (= ["crash: panic: tocommit(N) is out of range"] (signatures {}) (signatures {:agent {:packets false}})))))
 
 (deftest a-binary-file-is-no-log-and-an-agent's-problems-are-warnings
   (let [{:keys [document warnings]} (parts/outcome (logs/run-with-mixed-logs))]

@@ -77,6 +77,12 @@
     (is (= :inconclusive (:verdict outcome)))
     (is (parts/warns? outcome #"write"))))
 
+(deftest clients-that-get-nothing-under-any-fault-are-warned-of
+  (let [down?   (atom false)
+        db      (parts/killable-db (fn [_] (reset! down? true) :killed) (fn [_] (reset! down? false) :started))
+        outcome (parts/run (parts/toy-test {:seconds 10, :package (parts/kills db), :client (parts/client-that (fn [_ _] (not @down?)))}))]
+    (is (parts/warns? outcome #"under a fault succeeded"))))
+
 ;; Each fault has its own healing
 
 (defn- broken-by
@@ -119,3 +125,14 @@
                                                                        :linear (checker/linearizable {:model (model/cas-register)})})}))]
     (is (= [:inconclusive []] [(:verdict outcome) (kinds outcome)]))
     (is (parts/warns? outcome #"cas"))))
+
+(deftest two-anomalies-of-one-checker-have-two-signatures
+  (let [signature (fn [read]
+                    (-> (parts/toy-test {:seconds    2
+                                         :work       {:f :add, :value 1}
+                                         :final-work {:f :read, :value read}
+                                         :client     (parts/client-that (constantly true))
+                                         :checker    (checker/set)})
+                        parts/run :document :findings first :signature))]
+    (is (re-find #": lost$" (signature #{})))
+    (is (re-find #": unexpected$" (signature #{1 2})))))
