@@ -27,7 +27,7 @@ func (p *Player) preferred() *protocol.Offer {
 }
 
 func (p *Player) proposeOffer(op Op, request protocol.Request) time.Duration {
-	now, due := request.Time, p.due(p.s.Next)
+	now, due := request.Time, max(p.due(p.s.Next), p.s.FreeAt)
 	p.ask(now)
 	at := closestOffer(op, request.Offers)
 	exact := at >= 0 && request.Offers[at].Value.Name() == op.Value.Name()
@@ -73,7 +73,7 @@ func closestOffer(op Op, offers []protocol.Offer) int {
 // healOffered ends a schedule that leaves offered faults in force.
 func (p *Player) healOffered(request protocol.Request) time.Duration {
 	at := slices.IndexFunc(request.Offers, func(offer protocol.Offer) bool { return offer.Heals })
-	if p.s.Owed > 0 && at >= 0 && request.Time >= p.s.Script.Until {
+	if p.s.Owed > 0 && at >= 0 && request.Time >= p.s.Script.Until+p.s.Slip {
 		p.s.Script.Ops = append(p.s.Script.Ops, Op{F: request.Offers[at].F, Value: request.Offers[at].Value, Offered: true, Heals: true})
 		p.giveOffer(request, at)
 	}

@@ -29,6 +29,8 @@ type playerState struct {
 	Given *given `cbor:"given"`
 	// Took is how long each :f last took.
 	Took map[string]time.Duration `cbor:"took"`
+	// FreeAt is when the last op ended.
+	FreeAt time.Duration `cbor:"free-at"`
 	// Fired is the event that the next op was waiting for.
 	Fired *protocol.Firing   `cbor:"fired"`
 	Armed []protocol.Trigger `cbor:"armed"`
@@ -76,7 +78,7 @@ func (p *Player) Observe(v strategy.View, news strategy.News) {
 	switch news := news.(type) {
 	case strategy.Completed:
 		if p.s.Given != nil && news.Decision == p.s.Given.Op.Decision {
-			p.s.Given, p.s.Took[news.F] = nil, news.Completed-news.Invoked
+			p.s.Given, p.s.FreeAt, p.s.Took[news.F] = nil, news.Completed, news.Completed-news.Invoked
 		}
 	case strategy.Dropped:
 		if p.s.Given != nil && news.Refused {
@@ -125,6 +127,8 @@ func (p *Player) propose(request protocol.Request) time.Duration {
 		p.depart(now, "%v didn't wait for %s, as the test can't arm triggers", op.F, op.On.Kind)
 	}
 	if op.Offered {
+		// The wait for the event is over, however long that for the offer takes.
+		p.s.Script.Ops[p.s.Next].On = nil
 		return p.proposeOffer(op, request)
 	}
 	proposal := p.proposal(op)
