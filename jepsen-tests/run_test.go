@@ -132,7 +132,7 @@ func TestTheSuitesOwnLogic(t *testing.T) {
 		(System/exit (if (clojure.test/successful? (clojure.test/run-all-tests #"suite\..*")) 0 1))`
 	java := testneed.Java(t)
 	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
-	if err != nil {
+	if err != nil || bytes.Contains(output, []byte("Reflection warning, suite")) {
 		t.Errorf("%v:\n%s", err, output)
 	}
 }

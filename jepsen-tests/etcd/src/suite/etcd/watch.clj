@@ -39,7 +39,7 @@
 
 (defn- take-queued! [^LinkedBlockingQueue queue]
   (when-let [head (.poll queue wait-millis TimeUnit/MILLISECONDS)]
-    (doto (ArrayList. [head]) (->> (.drainTo queue)))))
+    (doto (ArrayList.) (.add head) (->> (.drainTo queue)))))
 
 (defn- watch!
   "Fails when nothing came, so that a stalled cluster doesn't look as if it worked."
