@@ -63,7 +63,7 @@
   "Whether a strand's offer only looks, so that we run it ourselves. A replay may ask for it all the same."
   [chooser strand]
   (and (offers-a? :idle chooser strand)
-       (not= (:f (:preferred chooser)) (wire/plain (offered-f strand)))))
+       (not (wire/alike? (:f (:preferred chooser)) (offered-f strand)))))
 
 (defn offers
   "The next op of each strand that is not in the catalogue. In one that alternates, the healing says what it :undoes."

@@ -29,15 +29,18 @@
 (defn- advance [player]
   (-> player (update :ops next) (update :decision inc) (dissoc :first-tried :proposed)))
 
+(defn- first-try [{[{:keys [f on]}] :ops :as player} now]
+  (cond-> (assoc player :first-tried now)
+    on (depart now f " didn't wait for " (:kind on) ", as triggers need the server")))
+
 (defn- played [{:keys [ops proposed first-tried] :as player}]
-  (let [{:keys [f value on offered? heals?]} (first ops)
+  (let [{:keys [f value offered? heals?]} (first ops)
         {:keys [time op]} proposed]
     (advance
      (cond-> player
-       on       (depart time f " didn't wait for " (:kind on) ", as triggers need the server")
        offered? (-> (update :owed #(if heals? (max 0 (dec %)) (inc %)))
                     (update :slip + (- time first-tried)))
-       (and offered? (not= value (wire/plain (:value op))))
+       (and offered? (not (wire/alike? value (:value op))))
        (depart time f " took the value that the test offered, " (wire/edn (wire/plain (:value op))))))))
 
 (defn- skipped [{[op] :ops :as player} now]
@@ -49,8 +52,8 @@
 (defn- closest-offer
   "The op itself, or else the only offer with its :f, as a generator draws its own values."
   [{:keys [f value]} offers]
-  (let [alike (filter #(= f (wire/plain (:f (:op %)))) offers)]
-    (or (first (filter #(= value (wire/plain (:value (:op %)))) alike))
+  (let [alike (filter #(wire/alike? f (:f (:op %))) offers)]
+    (or (first (filter #(wire/alike? value (:value (:op %))) alike))
         (when-not (next alike) (first alike)))))
 
 (defn- decision [{[op] :ops, id :decision} chooser]
@@ -83,7 +86,7 @@
   (let [player   (-> player (caught-up chooser) (without-needless-healing chooser now) (with-final-healing chooser now))
         chooser  (-> chooser (chooser/prefer (first (filter :offered? (:ops player)))) (chooser/refresh world))
         due?     (when-let [op (first (:ops player))] (<= (+ (nanos (:at op)) (:slip player)) now))
-        player   (cond-> player due? (update :first-tried #(or % now)))
+        player   (cond-> player (and due? (not (:first-tried player))) (first-try now))
         ;; What can't be run now may be legal in a moment.
         chooser  (chooser/propose (dissoc chooser :declined) world (when due? (decision player chooser)) false)
         proposed (:op (:proposal chooser))]

@@ -41,7 +41,7 @@
              (subvec fs 0 2))}))
 
 (defn- matches? [preferred ks {:keys [op]}]
-  (and preferred (every? #(= (% preferred) (wire/plain (% op))) ks)))
+  (and preferred (every? #(wire/alike? (% preferred) (% op)) ks)))
 
 (defn- narrowed
   "The draws that are the preferred op, or else have its :f, or else do more than look, or else all."

@@ -173,12 +173,17 @@
   [nodes value]
   (walk/postwalk #(or (when (ident? %) (some #{(name %)} nodes)) %) value))
 
+(defn- respelt
+  "A fault's op as the test writes it."
+  [{:keys [value] :as op} {:keys [f values]} nodes]
+  (assoc op :f f :value (or (first (filter #(wire/alike? value %) values)) (with-node-names nodes value))))
+
 (defn- refusal [{:keys [f value offered?]} fault undo {:keys [faults nodes owed]}]
   (cond (not= (boolean offered?) (not (or fault undo)))
         (str "the test's catalogue is " (shown (mapcat (juxt :f (comp :f :undo)) faults))
              "; other ops, and only those, need :offered? true, and this is " (shown f))
 
-        (and undo (some? value) (not= value (:value undo)))
+        (and undo (some? value) (not (wire/alike? value (:value undo))))
         (str "the test's " f " has the value " (shown (:value undo)) ", not " (shown value))
 
         (and fault (not (allows? fault nodes value)))
@@ -193,9 +198,9 @@
   the test's own generator could not have produced one. An op that is only a freeze is left out."
   [{:keys [ops until] :as schedule} faults nodes]
   (let [step (fn [{:keys [owed] :as seen} [position {:keys [f] :as op}]]
-               (let [fault (first (filter #(= f (:f %)) faults))
-                     undo  (first (filter #(= f (:f %)) (map :undo faults)))
-                     op    (cond-> op fault (update :value #(with-node-names nodes %)))]
+               (let [fault (first (filter #(wire/alike? f (:f %)) faults))
+                     undo  (first (filter #(wire/alike? f (:f %)) (map :undo faults)))
+                     op    (cond-> op fault (respelt fault nodes))]
                  (some->> (refusal op fault undo seen) (fail-op! schedule position))
                  (-> seen
                      (update :ops conj (cond-> op undo (merge undo {:heals? true})))

@@ -36,6 +36,12 @@
            (coll? x)    (into [] items x)
            :else        (.getName (class x))))))
 
+(defn alike?
+  "Whether two forms are the same to the server, which can't tell :kill from \"kill\"."
+  [a b]
+  (let [spelling #(if (keyword? %) (str (symbol %)) %)]
+    (= (spelling (plain a)) (spelling (plain b)))))
+
 (defn- printed ^String [x length level]
   (binding [*print-length* length, *print-level* level, *print-meta* false
             *print-dup* false, *print-readably* true, *print-namespace-maps* false]

@@ -1,54 +1,60 @@
 (ns qnemesis.player-test
-  (:require [clojure.test :refer [deftest is use-fixtures]]
+  "The cases are those of the Go player, so the two can't drift apart."
+  (:require [clojure.string :as str]
+            [clojure.test :refer [deftest is testing use-fixtures]]
             [qnemesis.chooser :as chooser]
             [qnemesis.player :as player]
+            [qnemesis.schedule :as schedule]
+            [qnemesis.schedule-test :refer [file-of shared-cases]]
             [qnemesis.toy :as toy]))
 
 (use-fixtures :once toy/fixture)
 
+(defn- generator
+  "The one that the file of cases describes."
+  [tenths]
+  (toy/->Any [(toy/kills [:one])
+              (cycle [{:f :bump, :value 2} {:f :reset}])
+              (fn [] (rand-nth [{:f :drain, :value "a"} {:f :drain, :value "b"} {:f :flush}]))
+              (fn [] (if (< @tenths 120) :pending {:f :poke}))]))
+
 (defn- play
-  "Asks once a second. Returns the :ops that ran, as [second f value], and the outcome."
-  [ops seconds]
-  (let [faults (toy/->Any [(toy/kills [:one])
-                           (cycle [{:f :bump, :value 2} {:f :reset}])
-                           (fn [] (rand-nth [{:f :drain, :value "n1"} {:f :drain, :value "n2"} {:f :flush}]))])]
-    (loop [now 0, player (player/player ops 20), c (chooser/chooser faults [:n1 :n2] [] (toy/world 0)), ran []]
-      (if (= now seconds)
-        (assoc (player/outcome player c) :ops ran)
-        (let [[player c] (player/propose player c (toy/world now))]
-          (if-let [op (:op (:proposal c))]
-            (recur (inc now) player
-                   (reduce #(chooser/observe %1 (toy/world now) op %2) c [false true])
-                   (conj ran [now (:f op) (:value op)]))
-            (recur (inc now) player c ran)))))))
+  "Asks ten times a second while the nemesis is free. Returns the outcome, and the ops that :ran."
+  [{:keys [schedule kill-takes lasts nodes], :or {kill-takes 0, lasts 60, nodes ["a" "b" "c"]}}]
+  (let [tenths  (atom 0)
+        world   #(assoc (toy/world 0) :now (* @tenths 100000000))
+        file    (schedule/read-file (file-of (pr-str schedule)))
+        chooser (chooser/chooser (generator tenths) nodes [] (world))
+        ops     (schedule/checked-ops file (chooser/faults chooser) (map chooser/node-name nodes))]
+    (loop [player (player/player ops (:until file)), chooser chooser, ran []]
+      (if (<= (* 10 lasts) @tenths)
+        (assoc (player/outcome player chooser) :ran ran)
+        (let [[player chooser]         (player/propose player chooser (world))
+              {:keys [f value] :as op} (:op (:proposal chooser))
+              ran                      (cond-> ran op (conj [(quot @tenths 10) f value]))
+              chooser                  (cond-> chooser op (chooser/observe (world) op false))
+              _                        (when (= :kill f) (swap! tenths + (* 10 kill-takes)))
+              chooser                  (cond-> chooser op (chooser/observe (world) op true))]
+          (swap! tenths inc)
+          (recur player chooser ran))))))
 
-(def ^:private kill-and-start
-  [{:at 2, :f :kill, :value ["n2"]} {:at 5, :f :start, :value :all, :heals? true}])
+(deftest schedules-play-as-they-do-in-go
+  (let [cases (shared-cases "played.edn")]
+    (is (seq cases))
+    (doseq [{:keys [name departures] :as expected} cases]
+      (testing name
+        (let [{:keys [ran missed warnings]} (play expected)
+              ;; In Go, it is the replay's report that says so, from the count.
+              departed (remove #(str/includes? % "the test ended before") warnings)]
+          (is (= (:ran expected) ran))
+          (is (= (:missed expected 0) missed))
+          (is (= (count departures) (count departed)) (pr-str departed))
+          (is (every? true? (map str/includes? departed departures)) (pr-str departed)))))))
 
-(deftest ops-run-once-and-on-time
-  (is (= {:ops [[2 :kill [:n2]] [5 :start :all]], :missed 0, :warnings []} (play kill-and-start 30))))
+(deftest a-test-that-ends-too-soon-says-so
+  (is (= ["the test ended before the schedule's last 1 faults"]
+         (:warnings (play {:lasts 1, :schedule {:ops [{:at 2, :f :kill, :value :one}]}})))))
 
-(deftest a-trigger-is-not-waited-for
-  (let [{:keys [ops warnings]} (play (assoc-in kill-and-start [0 :on] {:kind "vote"}) 30)]
-    (is (= [2 5] (map first ops)))
-    (is (re-find #"didn't wait for vote" (first warnings)))))
-
-(deftest an-offered-fault-takes-the-test's-value-and-is-healed
-  (let [{:keys [ops warnings]} (play [{:at 1, :f :bump, :value 1, :offered? true}] 30)]
-    (is (= [[1 :bump 2] [20 :reset nil]] ops))
-    (is (re-find #"took the value" (first warnings)))))
-
-(deftest an-offered-op-keeps-its-value-if-the-generator-can-give-it
-  (let [ops (for [[at [f value]] (map-indexed vector (take 12 (cycle [[:drain "n2"] [:drain "n1"] [:flush nil]])))]
-              {:at at, :f f, :value value, :offered? true})]
-    (is (= {:ops (map (juxt :at :f :value) ops), :missed 0, :warnings []} (play ops 15)))))
-
-(deftest healing-that-has-nothing-to-heal-holds-nothing-up
-  (is (= (play kill-and-start 30)
-         (play (cons {:at 1, :f :reset, :offered? true, :heals? true} kill-and-start) 30))))
-
-(deftest faults-that-never-ran-are-counted
-  (is (= 1 (:missed (play kill-and-start 2))))
-  (is (= 0 (:missed (play kill-and-start 3))))
-  (let [{:keys [ops missed]} (play (cons {:at 1, :f :gone, :offered? true} kill-and-start) 30)]
-    (is (= [[7 10] 1] [(map first ops) missed]))))
+(deftest nodes-are-given-as-the-test-has-them
+  (is (= [1 :kill [:n2]]
+         (first (:ran (play {:nodes [:n1 :n2], :schedule {:ops [{:at 1, :f :kill, :value ["n2"]}]}}))))))

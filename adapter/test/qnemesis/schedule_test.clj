@@ -17,12 +17,14 @@
   (try (schedule/checked-ops (schedule/read-file (file-of text)) faults nodes)
        (catch clojure.lang.ExceptionInfo e (ex-message e))))
 
-(def ^:private refused
-  (-> (io/resource "qnemesis/schedule_test.clj") io/file (io/file "../../../../internal/repro/testdata/refused.edn")
+(defn shared-cases
+  "Reads a file that the Go package is tested against too."
+  [file]
+  (-> (io/resource "qnemesis/schedule_test.clj") io/file (io/file "../../../../internal/repro/testdata" file)
       .getCanonicalFile slurp edn/read-string))
 
 (deftest what-the-server-refuses-is-refused-here
-  (doseq [[text words] refused]
+  (doseq [[text words] (shared-cases "refused.edn")]
     (is (str/includes? (checked text (catalogue [:one] [:one]) ["a" "b" "c"]) words) text)))
 
 (deftest a-missing-file-is-named
