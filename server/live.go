@@ -34,11 +34,12 @@ func (s *Server) newWatcher(r *http.Request) (*watcher, error) {
 	steps, stepsErr := api.QueryCount(r, "steps", 0)
 	windows, windowsErr := api.QueryCount(r, "windows", 0)
 	traces, tracesErr := api.QueryCount(r, "traces", 0)
-	if err := errors.Join(stepsErr, windowsErr, tracesErr); err != nil {
+	revisions, revisionsErr := api.QueryCount(r, "revisions", 0)
+	if err := errors.Join(stepsErr, windowsErr, tracesErr, revisionsErr); err != nil {
 		return nil, badRequest(err)
 	}
 	run, err := s.storedRun(r)
-	return &watcher{s, run, report.Cursor{Steps: steps, Windows: windows, Traces: traces}}, err
+	return &watcher{s, run, report.Cursor{Steps: steps, Windows: windows, Traces: traces, Revisions: revisions}}, err
 }
 
 func (w *watcher) read() (report.Update, error) {

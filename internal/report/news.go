@@ -15,9 +15,10 @@ import (
 
 // Cursor is how far a reader has come in a run's records. The zero value is the start.
 type Cursor struct {
-	Steps   int64 `json:"steps"`
-	Windows int64 `json:"windows"`
-	Traces  int64 `json:"traces"`
+	Steps     int64 `json:"steps"`
+	Windows   int64 `json:"windows"`
+	Traces    int64 `json:"traces"`
+	Revisions int64 `json:"revisions"`
 }
 
 // Update is a run's document, and its records from a Cursor on. Outside the
@@ -31,6 +32,8 @@ type Update struct {
 	Faults       []fault `json:"faults"`
 	WindowLength int64   `json:"window-length"`
 	Steps        []step  `json:"steps"`
+	// Revised are steps before the cursor that have changed, such as a fault that turned out not to have landed.
+	Revised []step `json:"revised,omitempty"`
 	// A window is its end, its state, and then each node's ok, fail and info.
 	Windows [][]int64 `json:"windows"`
 	Traces  []trace   `json:"traces"`
@@ -43,18 +46,19 @@ type fault struct {
 }
 
 type step struct {
-	Number    int      `json:"number"`
-	Start     int64    `json:"start"`
-	Completed int64    `json:"completed"`
-	F         string   `json:"f,omitempty"`
-	Value     string   `json:"value,omitempty"`
-	Result    string   `json:"result,omitempty"`
-	Nodes     []string `json:"nodes,omitempty"`
-	Heals     bool     `json:"heals,omitempty"`
-	Failed    bool     `json:"failed,omitempty"`
-	Trigger   bool     `json:"trigger,omitempty"`
-	Why       string   `json:"why"`
-	Reward    float64  `json:"reward,omitempty"`
+	Number      int      `json:"number"`
+	Start       int64    `json:"start"`
+	Completed   int64    `json:"completed"`
+	F           string   `json:"f,omitempty"`
+	Value       string   `json:"value,omitempty"`
+	Result      string   `json:"result,omitempty"`
+	Nodes       []string `json:"nodes,omitempty"`
+	Heals       bool     `json:"heals,omitempty"`
+	Failed      bool     `json:"failed,omitempty"`
+	Ineffective bool     `json:"ineffective,omitempty"`
+	Trigger     bool     `json:"trigger,omitempty"`
+	Why         string   `json:"why"`
+	Reward      float64  `json:"reward,omitempty"`
 }
 
 type trace struct {
@@ -79,18 +83,19 @@ func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
 		return Update{}, fmt.Errorf("%w: run %s has stored no results yet", ErrNothing, run.ID)
 	}
 	setup, setupErr := db.Setup(run.ID)
+	revised, nextRevision, revisedErr := db.RevisedSteps(run.ID, from.Steps, from.Revisions)
 	steps, stepsErr := db.Steps(run.ID, int(from.Steps))
 	windows, windowsErr := db.Windows(run.ID, int(from.Windows))
 	traces, nextTrace, tracesErr := db.TracesFrom(run.ID, from.Traces)
 	var damage []string
-	for _, err := range []error{setupErr, stepsErr, windowsErr, tracesErr} {
+	for _, err := range []error{setupErr, revisedErr, stepsErr, windowsErr, tracesErr} {
 		if isDamage(err) {
 			damage = append(damage, err.Error())
 		} else if err != nil {
 			return Update{}, err
 		}
 	}
-	next := Cursor{from.Steps, from.Windows, nextTrace}
+	next := Cursor{from.Steps, from.Windows, nextTrace, nextRevision}
 	if len(steps) > 0 {
 		next.Steps = int64(steps[len(steps)-1].Number) + 1
 	}
@@ -100,7 +105,7 @@ func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
 	return Update{
 		Document: text, Damage: damage, Started: run.Started, Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
 		Faults: mapped(setup.Faults, compactFault), Steps: mapped(steps, compactStep), Windows: mapped(windows, compactWindow),
-		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, document.Nodes) }),
+		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, document.Nodes) }), Revised: mapped(revised, compactStep),
 	}, nil
 }
 
@@ -135,7 +140,8 @@ func compactFault(f nemesis.Fault) fault {
 func compactStep(s nemesis.Step) step {
 	compact := step{
 		Number: s.Number, Start: s.Start.Milliseconds(), Completed: s.Completed.Milliseconds(), F: s.F, Value: s.Value, Nodes: s.Nodes,
-		Heals: s.Heals, Failed: s.Failed, Trigger: s.Trigger != nil, Why: s.Why, Reward: math.Round(s.Reward*100) / 100,
+		Heals: s.Heals, Failed: s.Failed, Ineffective: s.Ineffective, Trigger: s.Trigger != nil,
+		Why: s.Why, Reward: math.Round(s.Reward*100) / 100,
 	}
 	// Most results only repeat the value or the nodes.
 	if s.Result != s.Value && (s.Failed || !s.Heals && (len(s.Nodes) == 0 || s.Value == "nil")) {

@@ -15,6 +15,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/must"
 	"qnemesis/internal/report"
+	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
 
@@ -84,6 +85,27 @@ func checkDownload(b *tab, s site, finding string) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("the saved log is %.200q (%v)", got, err)
 		}
+	}
+}
+
+func TestIneffectiveFaultsAreMarked(t *testing.T) {
+	b, s := newTab(t), newSite(t, "")
+	script := s.start(t, "bank", "").play()
+	b.do(chromedp.Navigate(s.URL + "/#run=" + script.run.ID))
+	b.awaitText("1 to 3 of 3")
+	invoked := edn.Op{Type: edn.Info, Process: edn.Nemesis, F: "kill", Value: edn.Keyword("one"), Time: script.now}
+	completed := invoked
+	completed.Value = edn.Keyword("no-target")
+	must.Do(script.run.AddOps(t.Context(), nemesis.Unnumbered, []edn.Op{invoked, completed}))
+	b.awaitText("not counting 1 ineffective", "kill ineffective :one → :no-target")
+
+	// The page already has the step that now turns out to have done nothing.
+	first := must.Get(s.db.Steps(script.run.ID, 0))[0]
+	first.Failed, first.Ineffective = true, true
+	must.Do(s.db.Save(store.Update{Run: script.run.ID, Records: nemesis.Records{Revised: []nemesis.Step{first}}}))
+	b.awaitText(`kill ineffective ["n2"]`, "1 to 4 of 4")
+	if n := b.count(".chart .hue0"); n > 0 {
+		t.Errorf("kills that did nothing are drawn in %d lanes", n)
 	}
 }
 

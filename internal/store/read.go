@@ -126,13 +126,26 @@ func (s *Store) Setup(run string) (setup nemesis.Setup, err error) {
 
 // Steps returns a run's steps, from the one numbered first. With ErrDamaged come those that are sound.
 func (s *Store) Steps(run string, first int) ([]nemesis.Step, error) {
-	steps, _, err := records(s, run, "step", decodeStep, "number, json FROM steps"+fromNumber, int64(first))
+	steps, _, err := records(s, run, "step", decodeStep, "number, json FROM steps"+fromNumber, first)
 	return steps, err
+}
+
+// RevisedSteps returns the steps before the one numbered end that were stored again from position
+// first on, and the position to ask for next time. Position 0 has none.
+func (s *Store) RevisedSteps(run string, end, first int64) (revised []nemesis.Step, next int64, err error) {
+	// A step that is stored again gets a new rowid.
+	if err := s.readers.QueryRow("SELECT coalesce(max(rowid), 0) + 1 FROM steps WHERE run = ?", run).Scan(&next); err != nil {
+		return nil, first, readFailure(run, "a step", err)
+	}
+	if first > 0 && first < next {
+		revised, _, err = records(s, run, "step", decodeStep, "number, json FROM steps WHERE run = ? AND +rowid >= ? AND number < ?", first, end)
+	}
+	return revised, next, err
 }
 
 // Windows is like Steps.
 func (s *Store) Windows(run string, first int) ([]nemesis.Window, error) {
-	windows, _, err := records(s, run, "window", decodeWindow, "number, json FROM windows"+fromNumber, int64(first))
+	windows, _, err := records(s, run, "window", decodeWindow, "number, json FROM windows"+fromNumber, first)
 	return windows, err
 }
 
@@ -140,7 +153,7 @@ const fromNumber = " WHERE run = ? AND number >= ? ORDER BY number"
 
 // records reads a key and a record from each row of a query, and also returns the last row's id.
 func records[Record anyRecord](s *Store, run, kind string, decode func(key string, text []byte) (Record, error),
-	query string, first int64,
+	query string, bounds ...any,
 ) (sound []Record, lastRow int64, err error) {
 	var damage error
 	var alsoDamaged int
@@ -159,7 +172,7 @@ func records[Record anyRecord](s *Store, run, kind string, decode func(key strin
 			alsoDamaged++
 		}
 		return nil
-	}, "SELECT rowid, "+query, run, first)
+	}, "SELECT rowid, "+query, append([]any{run}, bounds...)...)
 	if err != nil {
 		return sound, lastRow, readFailure(run, "a "+kind, err)
 	}

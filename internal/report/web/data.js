@@ -18,6 +18,7 @@ class Run {
     this.windowLength = update["window-length"];
     this.undo = new Map(update.faults.map((fault) => [fault.f, fault.undo]));
     for (const f of this.undo.keys()) this.hue(f);
+    if (update.revised) this.#revise(update.revised);
     for (const step of update.steps) this.#addStep(step);
     for (const [end, state, ...clients] of update.windows) {
       this.windows.push({ end, state, clients, seen: this.#states.add(state).size });
@@ -33,10 +34,16 @@ class Run {
     return this.hues.get(f);
   }
 
+  #revise(revised) {
+    const byNumber = new Map(revised.map((step) => [step.number, step])), earlier = this.steps;
+    [this.steps, this.spans, this.#open] = [[], [], []];
+    for (const step of earlier) this.#addStep(byNumber.get(step.number) ?? step);
+  }
+
   // A span is a fault on one node, or on none that is known, until the op that undoes it.
   #addStep(step) {
     this.steps.push(step);
-    if (!step.f) return;
+    if (!step.f || step.ineffective) return;
     if (step.heals) {
       if (step.failed) return;
       // An undo that names nodes heals only those.

@@ -28,7 +28,7 @@ function figures(doc) {
   return html("section", {}, html("dl", { class: "figures" },
     figure("Duration", clock(millis(doc.duration)), plural(doc.steps, "step")),
     figure("Client ops that succeeded", count(types.ok), `of ${count(types.invoke)}; ${count(types.fail)} failed`),
-    figure("Faults", count(doc.faults), `${doc["faults-per-minute"].toFixed(1)} a minute`),
+    figure("Faults", count(doc.faults), `${doc["faults-per-minute"].toFixed(1)} a minute${doc.ineffective ? `; not counting ${count(doc.ineffective)} ineffective` : ""}`),
     figure("Faults at a trigger", count(doc.strikes), `${plural(doc.struck?.length ?? 0, "pair")} covered in all`),
     figure("States", count(doc.states), `${count(doc["new-states"])} new to the campaign`),
     figure("Node events", count(doc.events), `${plural(doc["event-kinds"], "kind")}, counting ops`)));
@@ -45,7 +45,8 @@ function opOf(run, step) {
   if (!step.f) return dim("nothing");
   const value = [step.value, step.result].filter((text) => text && text !== "nil").join(" → ");
   return [html("span", { class: step.heals ? "good" : `key hue${run.hue(step.f)}` }, step.f), " ",
-    step.failed && html("span", { class: "bad" }, "failed "), html("code", { title: value }, shorten(value, 400))];
+    step.ineffective ? html("span", { class: "warning" }, "ineffective ") : step.failed && html("span", { class: "bad" }, "failed "),
+    html("code", { title: value }, shorten(value, 400))];
 }
 
 const isFault = (step) => step.f && !step.heals;
