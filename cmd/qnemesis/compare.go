@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"qnemesis/internal/experiment"
+	"qnemesis/internal/experiment/load"
 	"qnemesis/internal/experiment/present"
 	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/store"
@@ -50,7 +51,7 @@ adaptive's fault rate. Each trial is saved as it ends, so the same command
 resumes after an interruption, and a larger comparison reuses a smaller one.`,
 		Example: `  qnemesis compare --strategies random,adaptive --bug narrow --trials 10 --duration 30m
   qnemesis compare --strategies adaptive-no-triggers,adaptive --bug tuning
-  qnemesis compare --strategies jepsen-matched,adaptive --trials 5 -- lein run test --time-limit 60`,
+  qnemesis compare --strategies jepsen-matched,adaptive --trials 60 --parallel 4 -- jepsen-tests/run etcd --time-limit 60`,
 		RunE: o.compare,
 	}
 	flags := cmd.Flags()
@@ -69,7 +70,7 @@ resumes after an interruption, and a larger comparison reuses a smaller one.`,
 	flags.StringVar((*string)(&o.sim.Observe), "observe", string(sim.Functions), "what is seen of the simulated nodes: functions, logs or none")
 	flags.IntVar(&o.sim.UselessFaults, "useless-faults", 0, "faults that do nothing, added to the simulated cluster")
 	flags.IntVar(&o.sim.NoisyKinds, "noisy-kinds", 0, "kinds of event that happen at random, added to the simulated cluster")
-	flags.DurationVar(&o.timeout, "command-timeout", 0, "end the comparison if one execution of the command takes longer; 0 is never (default --duration and an hour)")
+	flags.DurationVar(&o.timeout, "command-timeout", 0, "end the command if one run takes longer; 0 is never (default --duration and an hour)")
 	flags.StringSliceVar(&o.pins, "pin", nil, "save and reuse trials under `[STRATEGY=]NAME`, in place of this build's identity")
 	flags.BoolVar(&o.fresh, "fresh", false, "run saved trials again")
 	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store trials and results in")
@@ -103,13 +104,20 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 	if err := os.MkdirAll(cmp.Or(o.out, o.data), 0o755); err != nil {
 		return err
 	}
+	if foresight := o.plan.Foresight(); foresight != "" {
+		cmd.PrintErrln(foresight)
+	}
+	if len(args) > 0 || o.target != "sim" {
+		o.plan.CPU = load.Watch(cmd.Context()).Read
+	}
 	results, err := o.runTrials(cmd)
 	if err != nil && cmd.Context().Err() != nil {
-		return errors.New("interrupted; the finished trials are saved, and the same command, without --fresh, resumes")
-	} else if err != nil {
+		err = errors.New("interrupted; the finished trials are saved, and the same command, without --fresh, resumes")
+	}
+	if results == nil {
 		return err
 	}
-	return o.print(cmd, results)
+	return errors.Join(o.print(cmd, results), err)
 }
 
 func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, error) {
@@ -119,7 +127,10 @@ func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, err
 			return nil, err
 		}
 		defer private.close()
-		around.URL, around.Store = "http://"+private.address, private.store
+		around.Server, around.Store = private.Server, private.store
+		if err := around.CloseLeftovers(cmd.Context()); err != nil {
+			return nil, err
+		}
 	}
 	o.plan.Progress = showProgress(cmd.ErrOrStderr())
 	return experiment.Compare(cmd.Context(), o.plan)

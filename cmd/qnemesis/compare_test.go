@@ -168,16 +168,15 @@ func TestACommandWithoutAVerdictIsAnError(t *testing.T) {
 	for script, want := range map[string]string{
 		"true":                             "without starting a run",
 		"echo no such class; exit 1":       "ends:\n  no such class",
-		"QNEMESIS_CAMPAIGN=mine; start":    "without starting a run",
+		"QNEMESIS_CAMPAIGN=mine; start":    "used the campaign \"mine\"",
 		"start":                            "without a verdict",
 		"start; kill -9 $$":                "(signal: killed) without a verdict",
-		"start; finish false; start":       "without a verdict",
 		"start; finish :unknown; exit 255": "without a verdict",
 		"start; finish :unknown ':warnings [" + crashed + "]'": "without a verdict",
 		"QNEMESIS_STRATEGY=paper; start; finish false":         "used the strategy paper",
 	} {
 		data := t.TempDir()
-		_, _, err := executeIn(t.Context(), data, "compare", append([]string{"--strategies", "jepsen"}, standIn(t, script)...)...)
+		_, _, err := executeIn(t.Context(), data, "compare", append([]string{"--strategies", "jepsen", "--trials", "1"}, standIn(t, script)...)...)
 		if saved, _ := os.ReadDir(filepath.Join(data, "trials")); err == nil || !strings.Contains(err.Error(), want) || len(saved) > 0 {
 			t.Errorf("%s: got %v and %d saved trials, want %q", script, err, len(saved), want)
 		}

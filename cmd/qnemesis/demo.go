@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"qnemesis/internal/client"
 	"qnemesis/internal/experiment"
 	"qnemesis/internal/experiment/present"
 	"qnemesis/internal/repro"
@@ -136,10 +135,9 @@ func (d demo) findBug(cmd *cobra.Command, outcome *demoOutcome) error {
 		return err
 	}
 	defer private.close()
-	connection := client.New(private.address, "")
-	defer connection.Close()
+	connection := private.Client
 
-	d.say("1. Find a bug\n\nA simulated Raft store of %d nodes sends its history to the server at http://%s, as EDN,", len(test.Setup.Nodes), private.address)
+	d.say("1. Find a bug\n\nA simulated Raft store of %d nodes sends its history to the server at %s, as EDN,", len(test.Setup.Nodes), private.URL)
 	d.say("and asks it for faults. The server is told nothing of the bug that is switched on:\n  %s\n", describeBug(d.bug))
 	whole := cmd.Context()
 	half, cancel := context.WithTimeout(whole, d.limit/2)

@@ -51,6 +51,7 @@ func rootCommand() *cobra.Command {
 		analyzeCommand(),
 		compareCommand(),
 		demoCommand(),
+		huntCommand(),
 		labCommand(),
 		runCommand(),
 		replayCommand(),
@@ -66,7 +67,12 @@ func rootCommand() *cobra.Command {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Catching a signal would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	// Any message may quote a history or a node's log.
 	root, stderr := rootCommand(), terminal.Escaping(os.Stderr)
 	root.SetOut(terminal.Escaping(os.Stdout))

@@ -32,8 +32,9 @@ type runOptions struct {
 
 var defaultDurations = map[string]time.Duration{"sim": 10 * time.Minute, "etcd": time.Minute}
 
-func runCommand() *cobra.Command {
-	var o runOptions
+func runCommand() *cobra.Command { return new(runOptions).command() }
+
+func (o *runOptions) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run one test on a built-in target, without Jepsen",
@@ -82,34 +83,36 @@ func bugList() string {
 	return out.String()
 }
 
-func (o runOptions) execute(cmd *cobra.Command) (err error) {
+func (o *runOptions) test(cmd *cobra.Command) (builtin.Test, error) {
 	if !cmd.Flags().Changed("duration") {
 		o.Duration = defaultDurations[o.Target]
 	}
 	if !cmd.Flags().Changed("agent") {
 		o.Agent = o.Target == "etcd"
 	}
-	test, err := o.Test()
+	return o.Test()
+}
+
+func (o *runOptions) execute(cmd *cobra.Command) (err error) {
+	test, err := o.test(cmd)
 	if err != nil {
 		return err
 	}
 	// What a campaign has learned changes its runs, so by default each has its own.
 	test.Setup.Name = cmp.Or(o.campaign, fmt.Sprintf("%s %s %s", o.Target, o.Bug, store.NewRunID()))
-	address := o.server
-	if address == "" && (o.campaign != "" || o.Target != "sim") {
-		var stop func() error
-		address, stop, err = startServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
-		if errors.Is(err, store.ErrClaimed) {
-			return fmt.Errorf("%w, or run on it with --server ADDRESS", err)
-		} else if err != nil {
-			return err
-		}
-		defer func() { err = cmp.Or(stop(), err) }()
-	}
 	var connection *client.Client
-	if address != "" {
-		connection = client.New(address, environmentToken())
+	if o.server != "" {
+		connection = client.New(o.server, environmentToken())
 		defer connection.Close()
+	} else if o.campaign != "" || o.Target != "sim" {
+		private, openErr := openServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
+		if errors.Is(openErr, store.ErrClaimed) {
+			return fmt.Errorf("%w, or run on it with --server ADDRESS", openErr)
+		} else if openErr != nil {
+			return openErr
+		}
+		defer func() { err = cmp.Or(private.stop(), err) }()
+		connection = private.Client
 	}
 	test.Progress = runProgress(cmd.ErrOrStderr())
 	outcome, err := test.Perform(cmd.Context(), o.data, connection)
@@ -138,7 +141,7 @@ func newRunProgress(out io.Writer, duration time.Duration) *progressbar.Progress
 	return progressbar.NewOptions64(int64(duration.Seconds())+1, progressbar.OptionSetWriter(out), progressbar.OptionThrottle(time.Second/5))
 }
 
-func (o runOptions) print(out io.Writer, r builtin.Outcome) error {
+func (o *runOptions) print(out io.Writer, r builtin.Outcome) error {
 	if o.json {
 		return printJSON(out, r)
 	}
@@ -150,16 +153,11 @@ func (o runOptions) print(out io.Writer, r builtin.Outcome) error {
 	line("run", "%s: %s with bug %s, strategy %s, seed %d", r.Run, r.Target, r.Bug, r.Strategy, r.Seed)
 	line("verdict", "%s, after %v", r.Verdict, r.Result.Elapsed.Round(time.Second))
 	line("ops", "%d ok, %d failed, %d indeterminate; %d keys checked", ops.OK, ops.Fail, ops.Info, r.Result.Keys)
-	line("faults", "%d (%.1f a minute), %d of them triggered", r.Faults, r.FaultsPerMinute, r.Strikes)
+	line("faults", "%d (%.1f a minute), %d of them triggered; %d more were ineffective", r.Faults, r.FaultsPerMinute, r.Strikes, r.Ineffective)
 	line("states", "%d, from %d kinds of event", r.States, r.EventKinds)
 	line("history", "%s", r.History)
 	for _, warning := range r.Warnings {
 		line("warning", "%s", warning)
-	}
-	for _, agent := range r.Agents {
-		for _, problem := range agent.Health.Problems {
-			line("warning", "the agent on %s: %s", agent.Node, problem)
-		}
 	}
 	for _, f := range r.Findings {
 		line("finding", "%s at %v: %s", f.ID, f.Time.Round(time.Millisecond), f.Summary)

@@ -28,7 +28,7 @@ func newStage(cmd *cobra.Command) *repro.Stage {
 		if err != nil {
 			return repro.Server{}, err
 		}
-		return repro.Server{URL: "http://" + private.address, Store: private.store, Close: private.close}, nil
+		return repro.Server{Server: private.Server, Close: private.close}, nil
 	}
 	return stage
 }

@@ -1,5 +1,5 @@
-// Package client speaks the server's protocol, in EDN. It never retries: the
-// caller decides, with the help of Retryable.
+// Package client speaks the server's protocol, in EDN. No method retries: the
+// caller decides, with the help of Retryable or Persist.
 package client
 
 import (
@@ -41,6 +41,9 @@ func New(address, token string) *Client {
 
 // Close closes idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Transport is the client's connections, for a relay to the same server.
+func (c *Client) Transport() http.RoundTripper { return c.http.Transport }
 
 // Error is the server's refusal of a request.
 type Error struct {

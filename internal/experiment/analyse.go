@@ -14,7 +14,8 @@ type analysis struct {
 	covered map[int64]coverage
 }
 
-func analyse(plan Plan, all []finished) *Results {
+func analyse(plan Plan, attempted []finished) *Results {
+	all := filter(attempted, finished.whole)
 	a := analysis{Plan: plan, byArm: map[string][]finished{}}
 	results := &Results{
 		Target: plan.Target.String(), Seed: plan.Seed, Size: plan.Hunt, Baseline: plan.Arms[0].Name,
@@ -39,7 +40,11 @@ func analyse(plan Plan, all []finished) *Results {
 	}
 	for _, arm := range plan.Arms {
 		results.Order = append(results.Order, arm.Name)
-		results.Strategies[arm.Name] = a.armResult(arm)
+		result := a.armResult(arm)
+		result.Lost, results.Strategies[arm.Name] = lossesOf(arm, attempted), result
+		if arm.Name != results.Baseline {
+			result.Detectable = detectable(result.Overall(), results.Strategies[results.Baseline].Overall())
+		}
 	}
 	results.Conclusions, results.Warnings = results.conclude(), a.warnings(results)
 	return results
@@ -101,14 +106,17 @@ func (a *analysis) finds(name string, own, baseline []finished) Finds {
 		return f.Purpose == hunt && slices.ContainsFunc(bugs, func(b Bug) bool { return b.Name == f.Bug })
 	}
 	own, baseline = filter(own, hunted), filter(baseline, hunted)
-	found, times := filter(own, finished.found), timesByNumber(own)
+	found, times := filter(own, finished.found), timesByNumber(own, len(bugs))
 	finds := Finds{
-		Name: name, Measure: Measure{Value: stats.GeometricMean(times)}, Found: len(found), Trials: len(own), Bugs: len(bugs),
+		Name: name, Found: len(found), Trials: len(own), Bugs: len(bugs),
 		BugsFound:       countDistinct(collect(found, func(f finished) string { return f.Bug })),
 		FaultsPerMinute: exposureOf(own...).perMinute(),
 	}
-	if len(baseline) > 0 && (len(found) > 0 || slices.ContainsFunc(baseline, finished.found)) {
-		baseTimes := timesByNumber(baseline)
+	if len(times) == 0 {
+		return finds
+	}
+	finds.Value = stats.GeometricMean(times)
+	if baseTimes := timesByNumber(baseline, len(bugs)); len(baseTimes) > 0 && (len(found) > 0 || slices.ContainsFunc(baseline, finished.found)) {
 		finds.judge(stats.Ratio(baseTimes, times, stats.GeometricMean), stats.MannWhitney(baseTimes, times))
 	}
 	return finds
@@ -116,26 +124,33 @@ func (a *analysis) finds(name string, own, baseline []finished) Finds {
 
 // timesByNumber gives each trial number the geometric mean of its times over the bugs.
 // These are independent of each other, even where the trials of one number share a warm-up.
-func timesByNumber(hunts []finished) []float64 {
-	seconds := make([][]float64, hunts[len(hunts)-1].Number)
-	for _, f := range hunts {
-		seconds[f.Number-1] = append(seconds[f.Number-1], f.counted().Seconds())
+// A number that lost a trial is left out, since some bugs are much harder than others.
+func timesByNumber(hunts []finished, bugs int) []float64 {
+	complete := filter(byNumber(hunts), func(group []finished) bool { return len(group) == bugs })
+	return collect(complete, func(group []finished) float64 {
+		return stats.GeometricMean(collect(group, func(f finished) float64 { return f.counted().Seconds() }))
+	})
+}
+
+// byNumber groups trials that are in the order of their numbers.
+func byNumber(trials []finished) (groups [][]finished) {
+	for i, f := range trials {
+		if i == 0 || f.Number != trials[i-1].Number {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], f)
 	}
-	return collect(seconds, stats.GeometricMean)
+	return groups
 }
 
 func faultRate(own, baseline []finished) Measure {
-	byNumber := func(trials []finished) []exposure {
-		groups := make([][]finished, trials[len(trials)-1].Number)
-		for _, f := range trials {
-			groups[f.Number-1] = append(groups[f.Number-1], f)
-		}
-		return collect(groups, func(group []finished) exposure { return exposureOf(group...) })
+	exposuresOf := func(trials []finished) []exposure {
+		return collect(byNumber(trials), func(group []finished) exposure { return exposureOf(group...) })
 	}
-	exposures := byNumber(own)
+	exposures := exposuresOf(own)
 	measure := Measure{Value: pooledRate(exposures)}
-	if len(baseline) > 0 {
-		base := byNumber(baseline)
+	if len(own) > 0 && len(baseline) > 0 {
+		base := exposuresOf(baseline)
 		measure.judge(stats.Ratio(exposures, base, pooledRate),
 			stats.MannWhitney(collect(exposures, exposure.perMinute), collect(base, exposure.perMinute)))
 	}

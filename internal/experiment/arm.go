@@ -3,7 +3,9 @@ package experiment
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"qnemesis/nemesis"
@@ -17,7 +19,14 @@ type Arm struct {
 	Without  []nemesis.Part
 	// Warm campaigns have learned for a budget on the correct system before a trial starts.
 	Warm bool
+	// Workers, if set, is how many simulated clusters share a trial's budget: in one campaign, or Apart in one each.
+	Workers int  `json:",omitempty"`
+	Apart   bool `json:",omitempty"`
 }
+
+const maxWorkers = 200
+
+var crewSuffix = regexp.MustCompile(`-x([1-9][0-9]*)(-apart)?$`)
 
 // ParseArms reads names such as random, adaptive-no-triggers-no-pace and adaptive-warm.
 func ParseArms(names []string) ([]Arm, error) {
@@ -29,7 +38,7 @@ func ParseArms(names []string) ([]Arm, error) {
 		name = strings.TrimSpace(name)
 		arm, ok := parseArm(name)
 		if !ok {
-			return nil, fmt.Errorf("unknown strategy %q: choose from %v, adaptive-warm, or adaptive-no-PART with a PART from %v",
+			return nil, fmt.Errorf("unknown strategy %q: choose from %v, adaptive-warm, adaptive-x8, adaptive-x8-apart, or adaptive-no-PART with a PART from %v",
 				name, nemesis.Strategies(), nemesis.Parts())
 		}
 		if seen[name]++; seen[name] > 1 {
@@ -41,6 +50,13 @@ func ParseArms(names []string) ([]Arm, error) {
 }
 
 func parseArm(name string) (Arm, bool) {
+	if crew := crewSuffix.FindStringSubmatch(name); crew != nil {
+		arm, ok := parseArm(strings.TrimSuffix(name, crew[0]))
+		workers, err := strconv.Atoi(crew[1])
+		ok = ok && err == nil && workers <= maxWorkers && arm.Workers == 0 && !arm.Warm
+		arm.Name, arm.Workers, arm.Apart = name, workers, crew[2] != ""
+		return arm, ok
+	}
 	if slices.Contains(nemesis.Strategies(), nemesis.Strategy(name)) {
 		return Arm{Name: name, Strategy: nemesis.Strategy(name)}, true
 	}

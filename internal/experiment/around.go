@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"qnemesis/internal/experiment/wrapped"
@@ -15,12 +17,21 @@ import (
 	"qnemesis/nemesis"
 )
 
+// campaignPrefix starts the name of each trial's campaign.
+const campaignPrefix = "compare "
+
 // AnyFinding is the one bug of a command: whatever its test finds.
 var AnyFinding = Bug{Name: "any finding"}
 
 // Around is a target made of a Jepsen command. A trial executes it again and again in
-// one fresh campaign, and is timed by the wall clock to the end of the first execution with a finding.
-type Around struct{ wrapped.Command }
+// one fresh campaign, and is timed by the wall clock to the verdict of the first run with a finding.
+type Around struct {
+	wrapped.Command
+	// Store is the server's data.
+	Store *store.Store
+	// busy has the numbers of the workers that are in a trial.
+	busy sync.Map
+}
 
 func (a *Around) String() string {
 	words := collect(a.Args, func(arg string) string {
@@ -37,44 +48,90 @@ func (a *Around) String() string {
 func (a *Around) switchable() bool { return false }
 
 func (a *Around) check(p Plan) error {
-	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Warm || len(arm.Without) > 0 }); i >= 0 {
+	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Warm || arm.Workers > 0 || len(arm.Without) > 0 }); i >= 0 {
 		return fmt.Errorf("%s needs a built-in target; around a command the strategies are %v", p.Arms[i].Name, nemesis.Strategies())
 	}
-	_, err := exec.LookPath(a.Args[0])
+	_, err := exec.LookPath(wrapped.Settings{}.Fill(a.Args)[0])
 	return err
 }
 
-func (a *Around) run(ctx context.Context, t trial, _ []byte) (o outcome, err error) {
-	// A trial that was interrupted starts again under a new name, and so with nothing learned.
-	campaign := fmt.Sprintf("compare %s %s %d %s", t.Arm.Name, t.Purpose, t.Number, store.NewRunID())
-	began := time.Now()
-	for {
-		docs, err := a.Run(ctx, wrapped.Settings{
-			Campaign: campaign, Strategy: t.Arm.Strategy, FaultRate: t.FaultRate, Seed: deriveSeed(fmt.Sprintln(t.Seed, len(o.Runs))),
-		})
-		if err != nil {
-			return o, err
+// CloseLeftovers finishes the runs of a comparison that was killed. No other may be using the server.
+func (a *Around) CloseLeftovers(ctx context.Context) error {
+	runs, err := a.Store.Runs()
+	for _, run := range runs {
+		if run.Served && !run.Finished && strings.HasPrefix(run.Campaign.Name, campaignPrefix) {
+			// A damaged run must not stop the comparison.
+			if _, err := a.Server.Client.Run(run.ID).Finish(ctx, wrapped.Abandoned("the run was interrupted: its comparison was killed")); ctx.Err() != nil {
+				return err
+			}
 		}
-		elapsed := time.Since(began)
-		if err := a.record(&o, docs, elapsed); err != nil {
-			return o, err
-		}
-		if elapsed >= t.Budget || o.found() && t.Purpose == hunt {
-			return o, nil
+	}
+	return err
+}
+
+// takeWorker returns the lowest number that no other trial has.
+func (a *Around) takeWorker() (worker int) {
+	for ; ; worker++ {
+		if _, taken := a.busy.LoadOrStore(worker, true); !taken {
+			return worker
 		}
 	}
 }
 
-func (a *Around) record(o *outcome, docs []nemesis.Document, elapsed time.Duration) error {
-	for _, doc := range docs {
-		windows, err := a.Store.Windows(doc.Run, 0)
-		if err != nil {
-			return err
-		}
-		o.Runs = append(o.Runs, recordOf(doc, windows))
-		if len(doc.Findings) > 0 && !o.found() {
-			o.Finding, o.Time = fmt.Sprintf("%s: %s", doc.Findings[0].ID, doc.Findings[0].Summary), elapsed
+func (a *Around) run(ctx context.Context, t trial, _ []byte) (outcome, error) {
+	// A trial that was interrupted starts again under a new name, and so with nothing learned.
+	settings := wrapped.Settings{
+		Campaign: fmt.Sprintf("%s%s %s %d %s", campaignPrefix, t.Arm.Name, t.Purpose, t.Number, store.NewRunID()),
+		Strategy: t.Arm.Strategy, FaultRate: t.FaultRate, Worker: a.takeWorker(),
+	}
+	defer a.busy.Delete(settings.Worker)
+	c := course{trial: t, store: a.Store, began: time.Now()}
+	for execution := 0; !c.over(); execution++ {
+		settings.Seed = deriveSeed(fmt.Sprintln(t.Seed, execution))
+		if err := cmp.Or(a.Execute(ctx, settings, wrapped.Watcher{Ended: c.note, Enough: c.over}), ctx.Err()); err != nil {
+			return c.outcome, err
 		}
 	}
-	return nil
+	return c.outcome, c.lost
+}
+
+// course is a trial around a command, so far.
+type course struct {
+	trial
+	outcome
+	store *store.Store
+	began time.Time
+	// excused is the time that runs which died spent on anything but testing.
+	excused, elapsed time.Duration
+	failedInARow     int
+	lost             error
+}
+
+func (c *course) over() bool {
+	return c.lost != nil || len(c.Runs) > 0 && c.elapsed >= c.Budget || c.found() && c.Purpose == hunt
+}
+
+func (c *course) note(attempt wrapped.Attempt) {
+	if c.over() {
+		return
+	}
+	doc := attempt.Document
+	if attempt.Failure != nil {
+		c.Failures = append(c.Failures, attempt.Failure.Message())
+		// Its test time counts, since the campaign learned from it.
+		c.excused += max(0, attempt.Ended.Sub(attempt.Began)-doc.Duration)
+	}
+	c.elapsed = attempt.Ended.Sub(c.began) - c.excused
+	// A crash that takes the test down with it is still a find, if it is this strategy's.
+	if attempt.Failure != nil && (len(doc.Findings) == 0 || doc.Strategy != c.Arm.Strategy) {
+		if c.failedInARow++; c.failedInARow == mostAttempts {
+			c.lost = attempt.Failure
+		}
+		return
+	}
+	windows, err := c.store.Windows(doc.Run, 0)
+	c.Runs, c.failedInARow, c.lost = append(c.Runs, recordOf(doc, windows)), 0, err
+	if len(doc.Findings) > 0 && !c.found() {
+		c.Finding, c.Time = fmt.Sprintf("%s: %s", doc.Findings[0].ID, doc.Findings[0].Summary), c.elapsed
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"qnemesis/internal/target"
@@ -18,6 +19,7 @@ type Builtin struct {
 	// Bugs are those that can be switched on.
 	Bugs      []Bug
 	name      string
+	virtual   bool
 	configure func(options target.Options, bug string) (system, runFunc)
 }
 
@@ -31,7 +33,8 @@ type runFunc func(context.Context, target.Chooser) (target.Result, error)
 // Sim is the simulated cluster. Each trial sets the configuration's Options and Bug.
 func Sim(base sim.Config) *Builtin {
 	return &Builtin{
-		Bugs: collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{b.Name, string(b.Class), b.HeldOut} }),
+		virtual: true,
+		Bugs:    collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{b.Name, string(b.Class), b.HeldOut} }),
 		name: fmt.Sprintf("the simulated cluster (observing %s, %d useless faults, %d noisy kinds of event)",
 			cmp.Or(base.Observe, sim.Functions), base.UselessFaults, base.NoisyKinds),
 		configure: func(options target.Options, bug string) (system, runFunc) {
@@ -63,15 +66,36 @@ func (b *Builtin) String() string { return b.name }
 func (b *Builtin) switchable() bool { return true }
 
 func (b *Builtin) check(p Plan) error {
+	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 }); i >= 0 && !b.virtual {
+		return fmt.Errorf("%s needs the simulated cluster", p.Arms[i].Name)
+	}
 	config, _ := b.configure(target.Options{Duration: p.Hunt.Duration}, NoBug)
 	return config.Validate()
 }
 
+// run tries a real system again after a failure. The simulated one would only fail in the same way.
 func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, error) {
-	config, runSystem := b.configure(target.Options{
-		Strategy: t.Arm.Strategy, Seed: t.Seed, Duration: t.Budget, FaultRate: t.FaultRate, StopAtFinding: t.Purpose == hunt,
-	}, t.Bug)
-	campaign, run, err := startRun(t, config.Setup(), learned)
+	var failures []string
+	for {
+		o, err := b.attempt(ctx, t, learned)
+		if err != nil {
+			failures = append(failures, headline(err))
+		}
+		if o.Failures = failures; err == nil || ctx.Err() != nil || b.virtual || len(failures) == mostAttempts {
+			return o, err
+		}
+	}
+}
+
+func (b *Builtin) attempt(ctx context.Context, t trial, learned []byte) (outcome, error) {
+	if t.Arm.Workers > 0 {
+		return b.runCrew(ctx, t, learned)
+	}
+	campaign, err := campaignFor(t, learned)
+	if err != nil {
+		return outcome{}, err
+	}
+	run, runSystem, err := b.start(campaign, string(t.Purpose), t)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -91,18 +115,21 @@ func (b *Builtin) run(ctx context.Context, t trial, learned []byte) (outcome, er
 	return o, err
 }
 
-func startRun(t trial, setup nemesis.Setup, learned []byte) (campaign *nemesis.Campaign, run *nemesis.Run, err error) {
+func campaignFor(t trial, learned []byte) (*nemesis.Campaign, error) {
 	if t.WarmUp != nil {
-		campaign, err = nemesis.LoadCampaign(bytes.NewReader(learned))
-	} else {
-		campaign, err = nemesis.NewCampaign(t.Arm.Strategy)
+		return nemesis.LoadCampaign(bytes.NewReader(learned))
 	}
-	if err != nil {
-		return nil, nil, err
-	}
+	return nemesis.NewCampaign(t.Arm.Strategy)
+}
+
+func (b *Builtin) start(campaign *nemesis.Campaign, id string, t trial) (*nemesis.Run, runFunc, error) {
+	config, runSystem := b.configure(target.Options{
+		Strategy: t.Arm.Strategy, Seed: t.Seed, Duration: t.Budget, FaultRate: t.FaultRate, StopAtFinding: t.Purpose == hunt,
+	}, t.Bug)
+	setup := config.Setup()
 	setup.Without = t.Arm.Without
-	run, err = campaign.Start(string(t.Purpose), setup)
-	return campaign, run, err
+	run, err := campaign.Start(id, setup)
+	return run, runSystem, err
 }
 
 // outcomeOf lets only the target's checker and crashes find a bug, while on

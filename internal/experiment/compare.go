@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Compare runs the trials of a plan that its ledger lacks, and analyses them all.
-// If ctx's deadline passes, it analyses the trial numbers that were complete by then, if any.
+// Compare runs the trials of a plan that its ledger lacks, and analyses them all. If ctx ends, or trials
+// keep being lost, it analyses the trial numbers that were complete by then, if any. Those results come
+// with the error, except after a deadline.
 func Compare(ctx context.Context, plan Plan) (*Results, error) {
 	if err := plan.Validate(); err != nil {
 		return nil, err
@@ -28,13 +30,21 @@ func Compare(ctx context.Context, plan Plan) (*Results, error) {
 		return nil, err
 	}
 	err := r.stage(ctx, "trials", r.mainTrials())
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && r.keepCompleteNumbers() {
-		err = nil
+	cut := r.keepCompleteNumbers()
+	if !slices.ContainsFunc(r.finished, func(f finished) bool { return f.whole() && (f.Purpose == hunt || f.Purpose == survey) }) {
+		return nil, cmp.Or(err, r.lastLoss)
 	}
-	if err != nil {
-		return nil, err
+	results := analyse(r.Plan, r.finished)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		return results, nil
 	}
-	return analyse(r.Plan, r.finished), nil
+	if cut {
+		results.Warnings = append(results.Warnings, fmt.Sprintf("The comparison stopped early, with %d of its %d trials a side.", r.Hunt.Trials, plan.Hunt.Trials))
+	}
+	if slices.ContainsFunc(results.Arms(), (*ArmResult).empty) {
+		err = cmp.Or(err, r.lastLoss)
+	}
+	return results, err
 }
 
 type runner struct {
@@ -45,6 +55,9 @@ type runner struct {
 
 	mu       sync.Mutex
 	progress Progress
+	// lostInARow counts the trials lost since one was finished.
+	lostInARow int
+	lastLoss   error
 }
 
 func (r *runner) needsPilot() bool {
@@ -78,13 +91,17 @@ func (r *runner) mainTrials() (trials []trial) {
 	return trials
 }
 
-// keepCompleteNumbers drops every trial from the number of the first unfinished one, and says whether any is left.
+// keepCompleteNumbers drops every trial from the number of the first unfinished one, and says whether there was one.
 // Dropping only the unfinished ones would keep the quick finds, and lose the misses.
 func (r *runner) keepCompleteNumbers() bool {
-	complete := r.finished[slices.IndexFunc(r.finished, func(f finished) bool { return len(f.Runs) == 0 })].Number - 1
+	first := slices.IndexFunc(r.finished, func(f finished) bool { return errors.Is(f.err, errUnfinished) })
+	if first < 0 {
+		return false
+	}
+	complete := r.finished[first].Number - 1
 	r.finished = filter(r.finished, func(f finished) bool { return f.Number <= complete || f.Purpose == pilot })
 	r.Hunt.Trials = min(r.Hunt.Trials, complete)
-	return complete > 0
+	return true
 }
 
 // warmUp runs each warm-up once, for all the bugs of its trial number.
@@ -101,7 +118,7 @@ func (r *runner) warmUp(ctx context.Context) error {
 	}
 	err := r.stage(ctx, "warm-up", trials)
 	for _, f := range r.finished {
-		r.learned[f.Seed] = f.Learned
+		r.learned[f.Seed], err = f.Learned, cmp.Or(err, f.err)
 	}
 	return err
 }
@@ -114,7 +131,11 @@ func (r *runner) matchRates(ctx context.Context) error {
 	if err := r.stage(ctx, "pilot", r.pilotTrials()); err != nil {
 		return err
 	}
-	rate := exposureOf(r.finished[before:]...).perMinute()
+	pilots := filter(r.finished[before:], finished.whole)
+	if len(pilots) == 0 {
+		return r.lastLoss
+	}
+	rate := exposureOf(pilots...).perMinute()
 	if rate == 0 {
 		return fmt.Errorf("%s injected no fault in the pilot, so there is no rate to match: run for longer, or give a fault rate", r.pilotArm().Name)
 	}
@@ -138,6 +159,7 @@ func (r *runner) stage(ctx context.Context, name string, trials []trial) error {
 			results[i].outcome = saved
 			r.progress.Reused++
 		} else {
+			results[i].err = errUnfinished
 			missing = append(missing, &results[i])
 		}
 	}
@@ -162,22 +184,41 @@ func (r *runner) complete(ctx context.Context, f *finished) error {
 		learned = r.learned[f.WarmUp.Seed]
 	}
 	result, err := r.Target.run(ctx, f.trial, learned)
-	if err != nil {
-		return fmt.Errorf("%v (seed %d): %w", f.trial, f.Seed, err)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		f.Failures, f.err = result.Failures, err
+		return r.lose(f)
 	}
-	f.outcome = result
+	f.outcome, f.err = result, nil
 	if err := r.Ledger.save(r.Target, f.trial, f.outcome); err != nil {
 		return fmt.Errorf("saving a trial: %w", err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress.Done++
+	r.lostInARow, r.progress.Lost = 0, false
 	r.progress.Alarm = r.onCorrectSystem(*f) && f.found()
 	r.progress.Last = fmt.Sprintf("%v: no finding", f.trial)
 	if f.found() {
 		r.progress.Last = fmt.Sprintf("%v: a finding at %s", f.trial, FormatSeconds(f.Time.Seconds()))
 	}
 	r.report()
+	return nil
+}
+
+// lose leaves a trial unsaved, so that the same command tries it again.
+func (r *runner) lose(f *finished) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress.Done++
+	r.progress.Alarm, r.progress.Lost, r.progress.Last = false, true, fmt.Sprintf("%v: %s", f.trial, headline(f.err))
+	r.report()
+	r.lastLoss = fmt.Errorf("%v (seed %d): %w", f.trial, f.Seed, f.err)
+	// Lost trials end sooner than others, so those that run side by side get their turn too.
+	if r.lostInARow++; r.lostInARow >= max(mostLost, len(r.Arms)+1)*r.Parallel {
+		return fmt.Errorf("%d trials in a row were lost, the last being %w", r.lostInARow, r.lastLoss)
+	}
 	return nil
 }
 

@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"context"
-	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"qnemesis/internal/target/sim"
@@ -104,7 +104,7 @@ func TestAMissCountsAsTheWholeBudget(t *testing.T) {
 }
 
 func TestAFindAfterTheBudgetIsNoWorseThanAMiss(t *testing.T) {
-	if got := (finished{trial{Budget: time.Minute}, findAt(70)}).counted(); got != time.Minute {
+	if got := (finished{trial: trial{Budget: time.Minute}, outcome: findAt(70)}).counted(); got != time.Minute {
 		t.Errorf("it counts as %v", got)
 	}
 }
@@ -212,39 +212,20 @@ func TestTheLedgerReusesOnlyTheVerySameTrials(t *testing.T) {
 	}
 }
 
-func TestAFailedTrialIsAnErrorAndIsNotSaved(t *testing.T) {
-	broken := errors.New("the lab is broken")
-	target := &scripted{play: func(_ context.Context, t trial) (outcome, error) {
-		return uneventful(12), map[int]error{2: broken}[t.Number]
-	}}
-	plan := planOf(t, target, 2, "paper")
-	plan.Ledger = &Ledger{Dir: t.TempDir()}
-	if _, err := Compare(t.Context(), plan); !errors.Is(err, broken) {
-		t.Fatalf("got %v", err)
-	}
-	target.ran, target.play = nil, nil
-	if mustCompare(t, plan); len(target.ran) != 3 {
-		t.Errorf("resuming ran %v", target.ran)
-	}
-}
-
-// expiring is a context whose deadline passes when a test says so.
-type expiring struct {
-	context.Context
-	expired bool
-}
-
-func (e *expiring) Err() error { return map[bool]error{true: context.DeadlineExceeded}[e.expired] }
-
 func TestADeadlineKeepsOnlyCompleteTrialNumbers(t *testing.T) {
-	ctx := &expiring{Context: context.Background()}
-	results, err := Compare(ctx, planOf(t, &scripted{play: func(_ context.Context, t trial) (outcome, error) {
-		ctx.expired = t.Number == 3 && t.Bug == "b"
-		return uneventful(12), ctx.Err()
-	}}, 5, "paper", "adaptive"))
-	if err != nil || results.Trials != 2 || len(results.Rows) != 2*3*2 {
-		t.Errorf("got %+v, %v", results, err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		results, err := Compare(ctx, planOf(t, &scripted{play: func(ctx context.Context, t trial) (outcome, error) {
+			if t.Number == 3 && t.Bug == "b" {
+				<-ctx.Done()
+			}
+			return uneventful(12), ctx.Err()
+		}}, 5, "paper", "adaptive"))
+		if err != nil || results.Trials != 2 || len(results.Rows) != 2*3*2 {
+			t.Errorf("got %+v, %v", results, err)
+		}
+	})
 }
 
 func TestStatesAreCountedOnOneIndexOverACommonTime(t *testing.T) {
@@ -254,7 +235,7 @@ func TestStatesAreCountedOnOneIndexOverACommonTime(t *testing.T) {
 			signature := timeline.Signature(slices.Repeat([]uint16{state}, len(timeline.Signature{})))
 			run.Windows = append(run.Windows, window{End: time.Duration(i+1) * nemesis.WindowLength, Signature: signature})
 		}
-		return finished{trial{Purpose: hunt, Seed: seed}, outcome{Runs: []runRecord{run}}}
+		return finished{trial: trial{Purpose: hunt, Seed: seed}, outcome: outcome{Runs: []runRecord{run}}}
 	}
 	longer := walk(2, 3, 3, 3, 4, 5)
 	longer.Runs = append(longer.Runs, runRecord{Pairs: []struckPair{{"sync", "pause"}}})

@@ -9,16 +9,17 @@ import (
 )
 
 func TestParseArms(t *testing.T) {
-	got, err := ParseArms([]string{"jepsen-matched", " adaptive-warm-no-pace-no-triggers", "jepsen-matched"})
+	got, err := ParseArms([]string{"jepsen-matched", " adaptive-warm-no-pace-no-triggers", "jepsen-matched", "paper-x8-apart"})
 	want := []Arm{
 		{Name: "jepsen-matched", Strategy: nemesis.JepsenMatched},
-		{"adaptive-warm-no-pace-no-triggers", nemesis.Adaptive, []nemesis.Part{nemesis.Pace, nemesis.Triggers}, true},
+		{Name: "adaptive-warm-no-pace-no-triggers", Strategy: nemesis.Adaptive, Without: []nemesis.Part{nemesis.Pace, nemesis.Triggers}, Warm: true},
 		{Name: "jepsen-matched-2", Strategy: nemesis.JepsenMatched},
+		{Name: "paper-x8-apart", Strategy: nemesis.Paper, Workers: 8, Apart: true},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for _, name := range []string{"", "clever", "random-warm", "random-no-pace", "adaptive-no-", "adaptive-no-luck", "adaptive-warmer", "adap-warmtive", "random-2"} {
+	for _, name := range []string{"", "clever", "random-warm", "random-no-pace", "adaptive-no-", "adaptive-no-luck", "adaptive-warmer", "adap-warmtive", "random-2", "adaptive-x0", "adaptive-x2-x2", "adaptive-x999"} {
 		if _, err := ParseArms([]string{name}); err == nil {
 			t.Errorf("%q was accepted", name)
 		}

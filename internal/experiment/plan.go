@@ -1,8 +1,8 @@
 // Package experiment compares strategies over seeded trials.
 //
 // Every trial has its own chance, is saved as it ends, and is reused only by a
-// comparison that would have run the very same trial. A trial that fails is an
-// error, never a miss or a find.
+// comparison that would have run the very same trial. A run that dies is tried
+// again, and a trial that keeps failing is lost: never a miss or a find.
 package experiment
 
 import (
@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"qnemesis/internal/experiment/load"
 	"qnemesis/nemesis"
 )
 
@@ -39,6 +40,8 @@ type Plan struct {
 	FaultRate float64
 	// Parallel is how many trials run at once.
 	Parallel int
+	// CPU, if set, reads the machine's use, for a target that a busy machine would harm.
+	CPU func() load.Use
 	// Ledger keeps the trials. With nil, none is saved or reused.
 	Ledger *Ledger
 	// Progress, if set, is called by one goroutine at a time.
@@ -54,6 +57,8 @@ type Progress struct {
 	Last string
 	// Alarm says that Last is a finding on the correct system.
 	Alarm bool
+	// Lost says that Last is a trial that was given up.
+	Lost bool
 }
 
 // Validate reports what is wrong with the plan.

@@ -38,6 +38,9 @@ type ArmResult struct {
 	StatesRatio    *stats.Interval `json:"states-ratio"`
 	FaultRateRatio *stats.Interval `json:"fault-rate-ratio"`
 	PairsRatio     *stats.Interval `json:"pairs-ratio"`
+	// Detectable is the least BugSpeedup that the trials had a good chance of showing.
+	Detectable *float64 `json:"detectable-speedup"`
+	Lost       Losses   `json:"lost"`
 
 	// Bugs has each bug, and Groups each class, the tuning and held-out bugs, and last all of them.
 	Bugs   []Finds `json:"bugs"`
@@ -116,6 +119,8 @@ func (a *ArmResult) Overall() *Finds {
 	}
 	return &a.Groups[len(a.Groups)-1]
 }
+
+func (a *ArmResult) empty() bool { return a.Overall() != nil && a.Overall().Trials == 0 }
 
 // Hunts lists a strategy's trials on bugs.
 func (r *Results) Hunts(strategy string) []TrialResult {

@@ -77,6 +77,8 @@ type outcome struct {
 	Finding string
 	Time    time.Duration
 	Runs    []runRecord
+	// Failures has the message of each run that died, and was tried again.
+	Failures []string `json:",omitempty"`
 	// Learned is the campaign after a warm-up.
 	Learned []byte
 }
@@ -115,7 +117,11 @@ func recordOf(doc nemesis.Document, windows []nemesis.Window) runRecord {
 type finished struct {
 	trial
 	outcome
+	// err is why the trial was lost, if it was. Only its Failures then mean anything.
+	err error
 }
+
+func (f finished) whole() bool { return f.err == nil }
 
 // minTime keeps a find at the very start from taking a geometric mean to zero.
 const minTime = time.Millisecond

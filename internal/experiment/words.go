@@ -46,7 +46,11 @@ func (r *Results) conclude() []string {
 	sentences := []string{}
 	arms := r.Arms()
 	for _, arm := range arms[1:] {
-		sentences = append(sentences, findsInWords(arm, arms[0]), bugsInWords(arm),
+		if arm.empty() || arms[0].empty() {
+			sentences = append(sentences, fmt.Sprintf("%s and %s can't be compared, since one lost all of its trials.", arm.Name, r.Baseline))
+			continue
+		}
+		sentences = append(sentences, findsInWords(arm, arms[0]), powerInWords(arm, arms[0]), bugsInWords(arm),
 			countInWords("states", arm.States, arm.Name, r.Baseline),
 			countInWords("(event, fault) pairs", arm.Pairs, arm.Name, r.Baseline), ratesInWords(arm, arms[0]))
 	}
@@ -118,8 +122,11 @@ func ratesInWords(arm, baseline *ArmResult) string {
 }
 
 func (a *analysis) warnings(r *Results) []string {
-	warnings := []string{}
+	warnings := append([]string{}, r.lossWarnings()...)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	if a.CPU != nil && a.CPU().Overloaded() {
+		warn("%s", a.CPU().Warning(a.Parallel, "--parallel"))
+	}
 	if len(a.Bugs) > 0 && a.Hunt.Trials < fewestTrials || r.Index != nil && r.Index.Trials < fewestTrials {
 		warn("With under %d trials a side, no difference can be significant at %v, and intervals are too narrow. One trial gives none.", fewestTrials, stats.Alpha)
 	}

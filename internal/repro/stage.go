@@ -51,10 +51,9 @@ type Stage struct {
 	refusal error
 }
 
-// Server is a running server, and a reader of what it stores.
+// Server is a running server.
 type Server struct {
-	URL   string
-	Store *store.Store
+	*wrapped.Server
 	Close func()
 }
 
@@ -157,7 +156,7 @@ func performanceOf(script Schedule, player *replay.Player, run nemesis.Document)
 }
 
 func (s *Stage) performCommand(ctx context.Context, script Schedule, campaign string) ([]nemesis.Document, error) {
-	command := wrapped.Command{URL: s.server.URL, Store: s.server.Store, LogDir: filepath.Join(s.runsIn, "logs"), Timeout: s.Timeout}
+	command := wrapped.Command{Server: s.server.Server, LogDir: filepath.Join(s.runsIn, "logs"), Timeout: s.Timeout}
 	for _, arg := range s.Command {
 		command.Args = append(command.Args, strings.ReplaceAll(arg, SecondsMark, fmt.Sprint(int64(script.Until/time.Second)+1)))
 	}

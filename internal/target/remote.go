@@ -8,25 +8,32 @@ import (
 	"qnemesis/nemesis"
 )
 
-// Remote is a run on a server, as a Chooser. Its requests outlive ctx, so that
-// a cancelled test can still send the end of its history.
-func Remote(ctx context.Context, run *client.Run) Chooser {
-	return remote{context.WithoutCancel(ctx), run}
-}
+// Remote is a run on a server, as a Chooser. It waits out a restart of the server. Its
+// requests outlive ctx, so that a cancelled test can still send the end of its history.
+func Remote(ctx context.Context, run *client.Run) Chooser { return remote{ctx, run} }
 
 type remote struct {
 	ctx context.Context
 	run *client.Run
 }
 
-func (r remote) AddOps(batch int64, ops []edn.Op) error { return r.run.AddOps(r.ctx, batch, ops) }
+func (r remote) AddOps(batch int64, ops []edn.Op) error {
+	return r.deliver(func(ctx context.Context) error { return r.run.AddOps(ctx, batch, ops) })
+}
 
 func (r remote) AddEvents(batch int64, e nemesis.Events) error {
-	return r.run.AddEvents(r.ctx, batch, e)
+	return r.deliver(func(ctx context.Context) error { return r.run.AddEvents(ctx, batch, e) })
+}
+
+func (r remote) deliver(send func(context.Context) error) error {
+	_, err := client.Persist(r.ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, send(ctx) })
+	return err
 }
 
 func (r remote) Next(request nemesis.Request) (nemesis.Decision, error) {
-	return r.run.Next(r.ctx, request)
+	return client.Persist(r.ctx, func(ctx context.Context) (nemesis.Decision, error) { return r.run.Next(ctx, request) })
 }
 
-func (r remote) Fire(firing nemesis.Firing) (nemesis.Strike, error) { return r.run.Fire(r.ctx, firing) }
+func (r remote) Fire(firing nemesis.Firing) (nemesis.Strike, error) {
+	return client.Persist(r.ctx, func(ctx context.Context) (nemesis.Strike, error) { return r.run.Fire(ctx, firing) })
+}

@@ -26,6 +26,8 @@ func Progress(w io.Writer) func(experiment.Progress) {
 		switch {
 		case p.Alarm:
 			fmt.Fprintf(w, "\nFALSE ALARM on the correct system: %s\n", p.Last)
+		case p.Lost:
+			fmt.Fprintf(w, "\nlost %s\n", p.Last)
 		case starting && p.Reused > 0:
 			fmt.Fprintf(w, "%s: %d to run, and %d saved ones reused (--fresh runs them again)\n", p.Stage, p.Total-p.Reused, p.Reused)
 		case starting && !terminal:

@@ -46,6 +46,9 @@ func findsTable(r *experiment.Results, what, subject string, of func(*experiment
 				found += fmt.Sprintf(", %d/%d bugs", finds.BugsFound, finds.Bugs)
 			}
 			cells := []string{heading(finds.Name, n), arm.Name, found, experiment.FormatSeconds(finds.Value), fmt.Sprintf("%.1f", finds.FaultsPerMinute)}
+			if finds.Value == 0 {
+				cells[3] = "lost"
+			}
 			t.Rows = append(t.Rows, append(cells, contrast(finds.Measure, n, "sooner", "SLOWER")...))
 		}
 	}
@@ -56,6 +59,10 @@ func measuresTable(r *experiment.Results) table {
 	t := table{Title: "Fault rate", Header: slices.Concat([]string{"measure", "strategy", "mean", "ratio"}, contrastHeader)}
 	add := func(name string, of func(*experiment.ArmResult) *experiment.Measure) {
 		for n, arm := range r.Arms() {
+			if of(arm) == nil {
+				t.Rows = append(t.Rows, []string{heading(name, n), arm.Name, "lost", "", "", "", "", "not measurable"})
+				continue
+			}
 			cells := []string{heading(name, n), arm.Name, fmt.Sprintf("%.1f", of(arm).Value)}
 			t.Rows = append(t.Rows, append(cells, contrast(*of(arm), n, "more", "fewer")...))
 		}

@@ -1,18 +1,18 @@
 // Package wrapped runs a Jepsen command that uses the adapter against a server.
 //
-// It returns only runs that a checker judged. A command that never reaches the
-// server, ignores its settings, hangs or dies without a verdict is an error.
+// It tells runs that a checker judged from a command that never reaches the server, ignores its
+// settings, hangs or dies. It leaves no run open, and no process alive even if it is killed itself.
 package wrapped
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"qnemesis/internal/protocol"
@@ -20,36 +20,49 @@ import (
 	"qnemesis/nemesis"
 )
 
+// In a command, these stand for the values of QNEMESIS_WORKER, QNEMESIS_SEED, QNEMESIS_CAMPAIGN and QNEMESIS_URL.
 const (
-	// stopGrace is how long a command gets to heal its cluster once it is told to end.
-	stopGrace = 30 * time.Second
-	tailLines = 15
-	// crashWarning is the adapter's, on a run that it closes because the checker never ran.
-	crashWarning = "the test crashed before its checker ran"
-	// exitUnknown is Jepsen's highest exit status that stands for a verdict.
-	exitUnknown = 2
+	WorkerMark   = "{worker}"
+	SeedMark     = "{seed}"
+	CampaignMark = "{campaign}"
+	URLMark      = "{url}"
 )
+
+var errInterrupted = errors.New("the run was interrupted")
 
 // Command is a test's command line, and the server that it is to use.
 type Command struct {
-	Args []string
-	// URL is the server's, and Store is its data.
-	URL   string
-	Store *store.Store
+	Args   []string
+	Server *Server
 	// LogDir receives a file with the output of each execution.
 	LogDir string
-	// Timeout ends an execution that takes longer. With 0 there is no limit.
+	// Timeout ends an execution in which one run takes longer. With 0 there is no limit.
 	Timeout time.Duration
 }
 
 // Settings are what the adapter is told, through the environment.
 type Settings struct {
-	// Campaign must not be in use by any other command at the time.
 	Campaign string
 	Strategy nemesis.Strategy
 	Seed     int64
 	// FaultRate is left unset when it is 0.
 	FaultRate float64
+	// Worker counts from 0, and differs among executions that run at once. The command sees it counted from 1.
+	Worker int
+}
+
+// Fill returns a command's words with the settings in place of their marks.
+func (s Settings) Fill(args []string) []string {
+	return Replaced(args, WorkerMark, fmt.Sprint(s.Worker+1), SeedMark, fmt.Sprint(s.Seed), CampaignMark, s.Campaign)
+}
+
+// Replaced returns a command's words with each mark replaced by the value that follows it.
+func Replaced(args []string, marksAndValues ...string) (words []string) {
+	replacer := strings.NewReplacer(marksAndValues...)
+	for _, arg := range args {
+		words = append(words, replacer.Replace(arg))
+	}
+	return words
 }
 
 func (s Settings) environment(url string) []string {
@@ -61,7 +74,7 @@ func (s Settings) environment(url string) []string {
 	if s.Strategy == protocol.Replay {
 		s.Strategy = nemesis.Jepsen
 	}
-	env := append(os.Environ(), "QNEMESIS_URL="+url, "QNEMESIS_CAMPAIGN="+s.Campaign,
+	env := append(os.Environ(), "QNEMESIS_URL="+url, "QNEMESIS_CAMPAIGN="+s.Campaign, fmt.Sprint("QNEMESIS_WORKER=", s.Worker+1),
 		"QNEMESIS_STRATEGY="+string(s.Strategy), fmt.Sprint("QNEMESIS_SEED=", s.Seed), "QNEMESIS_FAULT_RATE="+rate, "QNEMESIS_SCHEDULE=")
 	// Otherwise jepsen-tests/run would build its own, perhaps from other code, every time.
 	if self, err := os.Executable(); err == nil && os.Getenv("QNEMESIS_BIN") == "" {
@@ -70,96 +83,76 @@ func (s Settings) environment(url string) []string {
 	return env
 }
 
-// Run executes the command once, and returns the documents of the one or more runs that it made.
-func (c Command) Run(ctx context.Context, settings Settings) ([]nemesis.Document, error) {
-	earlier, err := c.runsOf(settings.Campaign)
-	if err != nil {
-		return nil, err
-	}
+// Attempt is one run of a command, or its failure to start one.
+type Attempt struct {
+	// Document is empty if there was no run. A run that failed may have findings all the same.
+	Document nemesis.Document
+	// Failure is nil if a checker judged the run. Interrupted says that the failure is the caller's doing.
+	Failure     *Failure
+	Interrupted bool
+	// Began is when the command, or the end of its previous attempt, did. Ended is when the verdict came.
+	Began, Ended time.Time
+	// Log is the file with the command's output.
+	Log string
+}
+
+// Watcher hears of an execution's runs, one call at a time. Only Ended is required.
+type Watcher struct {
+	Started func(run string)
+	Ended   func(Attempt)
+	// Enough is asked when a command starts a further run, and ends the command with true.
+	Enough func() bool
+}
+
+// Execute runs the command once. Unless ctx ends first, the watcher hears of at least
+// one attempt. The error is for trouble on this side, such as a full disk.
+func (c Command) Execute(ctx context.Context, settings Settings, watcher Watcher) error {
 	if err := os.MkdirAll(c.LogDir, 0o750); err != nil {
-		return nil, err
+		return err
 	}
 	log, err := os.Create(filepath.Join(c.LogDir, store.NewRunID()+".log"))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer log.Close()
-	var docs []nemesis.Document
-	exit, err := c.execute(ctx, settings, log)
-	if err == nil {
-		docs, err = c.judgedRuns(settings, len(earlier), exit)
-	}
-	if err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%w%s", err, tail(log.Name()))
-	}
-	return docs, err
-}
-
-// execute doesn't take an exit status for an error: Jepsen's is 1 when it finds something.
-func (c Command) execute(ctx context.Context, settings Settings, log *os.File) (*os.ProcessState, error) {
-	if c.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("the command was ended for taking over %v", c.Timeout))
-		defer cancel()
-	}
-	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = settings.environment(c.URL), log, log
-	// In a session of its own, a launcher such as lein can be ended together with its JVM.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = stopGrace
-	err := cmd.Run()
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case cmd.ProcessState == nil:
-		return nil, fmt.Errorf("starting the command: %w", err)
-	}
-	return cmd.ProcessState, nil
-}
-
-func (c Command) runsOf(campaign string) ([]store.Run, error) {
-	runs, err := c.Store.Runs()
-	return slices.DeleteFunc(runs, func(run store.Run) bool { return run.Campaign.Name != campaign }), err
-}
-
-func (c Command) judgedRuns(settings Settings, earlier int, exit *os.ProcessState) ([]nemesis.Document, error) {
-	runs, err := c.runsOf(settings.Campaign)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if len(runs) <= earlier {
-		return nil, fmt.Errorf("the command ended (%v) without starting a run on the server: "+
-			"its test must use the adapter, and see QNEMESIS_URL and QNEMESIS_CAMPAIGN", exit)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	e := &execution{Command: c, settings: settings, watcher: watcher, log: log, ctx: ctx, stop: stop, since: time.Now(), restartTimeout: func() {}}
+	if c.Timeout > 0 {
+		timer := time.AfterFunc(c.Timeout, func() { stop(fmt.Errorf("the command was ended for taking over %v (--command-timeout)", c.Timeout)) })
+		defer timer.Stop()
+		e.restartTimeout = func() { timer.Reset(c.Timeout) }
 	}
-	var docs []nemesis.Document
-	for _, run := range runs[earlier:] {
-		doc, err := c.Store.Document(run.ID)
-		switch {
-		case err != nil:
-			return nil, err
-		case doc.Strategy != settings.Strategy:
-			return nil, fmt.Errorf("run %s used the strategy %s, though QNEMESIS_STRATEGY was %s", run.ID, doc.Strategy, settings.Strategy)
-		case !judged(doc, exit):
-			return nil, fmt.Errorf("the command ended (%v) without a verdict on run %s", exit, run.ID)
+	tap := &http.Server{Handler: e.routes()}
+	go func() { _ = tap.Serve(listener) }() // It returns only once it is closed.
+	url := "http://" + listener.Addr().String()
+	end, stopped := runKept(running, Replaced(settings.Fill(c.Args), URLMark, url), settings.environment(url), log)
+	err = tap.Close()
+	if ctx.Err() != nil {
+		stopped = errInterrupted
+	} else if running.Err() != nil {
+		stopped = context.Cause(running)
+	}
+	e.settleAll(end, stopped)
+	return err
+}
+
+// Run executes the command once, and returns the documents of the one or more runs that it made. Any failure is an error.
+func (c Command) Run(ctx context.Context, settings Settings) (docs []nemesis.Document, err error) {
+	var failure error
+	err = c.Execute(ctx, settings, Watcher{Ended: func(attempt Attempt) {
+		if attempt.Failure == nil {
+			docs = append(docs, attempt.Document)
+		} else if attempt.Document.Run != "" || len(docs) == 0 {
+			failure = attempt.Failure
 		}
-		docs = append(docs, doc)
+	}})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return docs, nil
-}
-
-// judged tells a checker that answered :unknown from a test that never got as far as its checker.
-func judged(doc nemesis.Document, exit *os.ProcessState) bool {
-	died := !exit.Exited() || exit.ExitCode() > exitUnknown || slices.Contains(doc.Warnings, crashWarning)
-	return doc.Finished && (doc.Valid.Name() != "unknown" || !died)
-}
-
-func tail(log string) string {
-	text, err := os.ReadFile(log)
-	output := strings.TrimSpace(string(text))
-	if err != nil || output == "" {
-		return ""
-	}
-	lines := strings.Split(output, "\n")
-	return fmt.Sprintf("\nIts output is in %s, and ends:\n  %s", log, strings.Join(lines[max(0, len(lines)-tailLines):], "\n  "))
+	return docs, errors.Join(err, failure)
 }

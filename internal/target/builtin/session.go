@@ -29,7 +29,7 @@ func (t Test) startSession(ctx context.Context, connection *client.Client, data 
 		return session{}, err
 	}
 	return session{run.ID, target.Remote(ctx, run), func(verdict nemesis.Verdict) (nemesis.Document, error) {
-		return run.Finish(context.WithoutCancel(ctx), verdict)
+		return client.Persist(ctx, func(ctx context.Context) (nemesis.Document, error) { return run.Finish(ctx, verdict) })
 	}}, nil
 }
 
