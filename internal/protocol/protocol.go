@@ -35,6 +35,8 @@ type Setup struct {
 	RecoveryLimit time.Duration `edn:"recovery-limit,omitempty" json:"recovery-limit,omitempty"`
 	// Store is the folder where the test keeps its own results, if that is known already.
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
+	// TargetSettings are those of a built-in target, as JSON, so that a finding replays without the run's folder.
+	TargetSettings string `edn:"target-settings,omitempty" json:"target-settings,omitempty"`
 	// Without turns parts of Adaptive off, to measure what each is worth.
 	Without []Part `edn:"without,omitempty" json:"without,omitempty"`
 }

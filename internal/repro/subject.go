@@ -88,7 +88,9 @@ func recordedSchedule(db *store.Store, folder string, doc nemesis.Document, test
 	}
 	until := min(doc.Duration+afterLastOp, found+afterFinding).Truncate(time.Second)
 	saved, err := os.ReadFile(filepath.Join(folder, builtin.SpecFile))
-	if errors.Is(err, fs.ErrNotExist) {
+	if test.TargetSettings != "" {
+		saved, err = []byte(test.TargetSettings), nil
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return Of(test, steps, until)
 	}
 	var spec builtin.Spec

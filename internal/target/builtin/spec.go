@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,6 +88,11 @@ func (s Spec) Test() (ready Test, err error) {
 		err = fmt.Errorf("there is no target %q: choose sim or etcd", s.Target)
 	}
 	ready.spec, ready.Setup.RecoveryLimit = s, time.Duration(s.RecoveryLimit)
+	if err != nil {
+		return ready, err
+	}
+	settings, err := json.Marshal(s)
+	ready.Setup.TargetSettings = string(settings)
 	return ready, err
 }
 
