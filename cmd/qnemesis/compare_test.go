@@ -114,7 +114,7 @@ func TestCompareRefusesBadInputBeforeStoringAnything(t *testing.T) {
 func standIn(t *testing.T, script string) []string {
 	testneed.Program(t, "curl", "curl")
 	return []string{"--", "sh", "-c", `
-post() { curl -sS --noproxy '*' -H 'Content-Type: application/edn' -d "$2" "$QNEMESIS_URL/v1/runs$1"; }
+post() { curl -sS --noproxy '*' -H "Authorization: Bearer $QNEMESIS_TOKEN" -H 'Content-Type: application/edn' -d "$2" "$QNEMESIS_URL/v1/runs$1"; }
 start() {
 	run=$(post "" "{:name \"$QNEMESIS_CAMPAIGN\" :nodes [\"n1\"] :strategy :$QNEMESIS_STRATEGY :seed $QNEMESIS_SEED}" | cut -d '"' -f 2)
 }
@@ -192,5 +192,30 @@ func TestAHungCommandIsEnded(t *testing.T) {
 	defer cancel()
 	if _, _, err := executeIn(ctx, t.TempDir(), "compare", "--", "sleep", "600"); err == nil || !strings.Contains(err.Error(), "interrupted") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAroundACommandDeathsAreRetriedAndReportedForEachSide(t *testing.T) {
+	data := t.TempDir()
+	// Each of adaptive's trials dies once, and every one of paper's runs does.
+	test := standIn(t, fmt.Sprintf(`cd %q; touch worker-{worker}
+if [ $QNEMESIS_STRATEGY = paper ] || { [ $QNEMESIS_STRATEGY = adaptive ] && mkdir "$QNEMESIS_CAMPAIGN"; }; then echo no ssh; exit 255; fi
+start; finish false`, data))
+	text, _, err := executeIn(t.Context(), data, "compare", append([]string{"--strategies", "jepsen,adaptive,paper", "--trials", "2", "--parallel", "2"}, test...)...)
+	for _, want := range []string{"jepsen lost 0 of its trials, and 0 of", "adaptive lost 0 of its trials, and 2 of", "paper lost 2 of its trials, and 6 of", "server: no ssh", " 2/2 "} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in\n%s", want, text)
+		}
+	}
+	if !strings.Contains(fmt.Sprint(err), "no ssh") || countFiles(data, "worker-[12]") != 2 || countFiles(data, "comparisons", "*", "report.html") != 1 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAroundACommandATrialEndsAtTheTestWithTheFind(t *testing.T) {
+	test := standIn(t, "start; finish true; start; finish false; while :; do start; finish true; done")
+	text, _, err := executeIn(t.Context(), t.TempDir(), "compare", append([]string{"--strategies", "jepsen", "--trials", "1", "--json"}, test...)...)
+	if row := decoded[experiment.Results](t, text, err).Rows[0]; !row.Found || row.Runs != 2 {
+		t.Errorf("got %+v", row)
 	}
 }

@@ -46,7 +46,7 @@ func TestRunIsStoredAndRepeatable(t *testing.T) {
 
 func TestRunReportsAFinding(t *testing.T) {
 	out, err := executeRun(t.Context(), t.TempDir(), "--bug", "read-at-startup", "--strategy", "jepsen", "--observe", "none", "--duration", "1h")
-	if !errors.Is(err, exitFinding) || !strings.Contains(out, "verdict  fail") || !strings.Contains(out, "is not linearizable") {
+	if !errors.Is(err, exitFinding) || !strings.Contains(out, "verdict  fail") || !strings.Contains(out, "more were ineffective") || !strings.Contains(out, "is not linearizable") {
 		t.Errorf("%v: %s", err, out)
 	}
 }

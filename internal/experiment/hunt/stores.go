@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"qnemesis/internal/target/builtin"
 )
 
 // clockSlack allows for file systems whose times are coarse.
@@ -43,14 +41,5 @@ func dropStore(folder string, began time.Time, kept []string) error {
 	case slices.ContainsFunc(kept, func(other string) bool { return within(other, folder) || within(folder, other) }):
 		return fmt.Errorf("%s overlaps a folder that is kept", folder)
 	}
-	// A built-in target's finding can't be replayed without its settings.
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == builtin.SpecFile }) {
-		return os.RemoveAll(folder)
-	}
-	for _, entry := range entries {
-		if entry.Name() != builtin.SpecFile {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
-		}
-	}
-	return err
+	return os.RemoveAll(folder)
 }

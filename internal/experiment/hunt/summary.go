@@ -133,7 +133,7 @@ func (t *tally) summarise(wall time.Duration, use load.Use) *Summary {
 		warn("Every run was inconclusive, so the hunt says nothing about the system.")
 	}
 	for _, group := range commonestFirst(t.warnings)[:min(len(t.warnings), mostWarnings)] {
-		warn("%d of the runs' warnings were like this: %s", group.Count, group.Message)
+		warn("%s: %s", plural(group.Count, "time"), group.Message)
 	}
 	return &s
 }
@@ -164,16 +164,13 @@ func (p Plan) reproduce(id string, command []string) string {
 	data, _ := filepath.Abs(p.Data) // It fails only if the working folder is gone.
 	replay := []string{"qnemesis", "replay", id, "--data", data}
 	if p.Remote != "" {
-		// The schedule is in the server's data, and a built-in target's settings are in ours.
-		replay = []string{"qnemesis", "replay", id}
+		// The schedule has to be printed where the server's data is.
+		replay = []string{"qnemesis", "replay", id + ".edn"}
 	}
 	if p.BuiltIn {
 		return shellWords(replay...)
 	}
 	folder, _ := os.Getwd()
-	if p.Remote != "" {
-		replay[2] += ".edn"
-	}
 	return shellWords("cd", folder) + " && " + shellWords(slices.Concat(replay, []string{"--"}, command)...)
 }
 
