@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	ossignal "os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,6 +22,7 @@ import (
 )
 
 func TestTheRealProgram(t *testing.T) {
+	t.Parallel()
 	program := binary(testneed.Qnemesis(t))
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 		t.Run("a hunt leaves nothing and resumes when "+signal.String(), func(t *testing.T) { program.testStoppedHunt(t, signal) })
@@ -53,6 +55,10 @@ func (b binary) start(t *testing.T, data, command string, args ...string) backgr
 
 // stopOnceHung signals the program when its tests have written so many process ids, and waits until those are gone.
 func (p background) stopOnceHung(t *testing.T, signal syscall.Signal, data string, processes int) {
+	if signal == syscall.SIGHUP && ossignal.Ignored(signal) {
+		must.Do(p.Process.Kill())
+		t.Skip("the tests are running under nohup")
+	}
 	var pids []string
 	testneed.Eventually(t, "the tests hang", func() bool {
 		text, _ := os.ReadFile(filepath.Join(data, "pids"))

@@ -98,8 +98,9 @@ finish true ":store \"$here/execution-$n\""`
 }
 
 func TestAHuntCountsDeathsAndHangsAndGoesOn(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
-	summary, err := huntAround(t, data, "--runs 6 --workers 2 --command-timeout 4s", `
+	summary, err := huntAround(t, data, "--runs 6 --workers 2 --command-timeout 8s", `
 case $n in
 1) start; sleep 600 ;;
 2|3) printf "Jepsen broke. Here's why:\njava.io.IOException: no route to n$n\n\tat a.b(c)\n"; exit 255 ;;
@@ -110,7 +111,7 @@ esac`)
 		t.Fatalf("got %+v, %v", summary, err)
 	}
 	text := string(must.Get(json.Marshal(summary.ErrorGroups)))
-	for _, want := range []string{`java.io.IOException: no route to n`, `"count":2`, "taking over 4s", "(signal: killed) without a verdict"} {
+	for _, want := range []string{`java.io.IOException: no route to n`, `"count":2`, "taking over 8s", "(signal: killed) without a verdict"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in %s", want, text)
 		}

@@ -89,37 +89,42 @@ func keep(args []string) ending {
 	if err := command.Start(); err != nil {
 		return ending{Unstarted: err.Error()}
 	}
-	var end ending
-	ended, childless := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(childless)
-		end.Status = reap(command.Process.Pid, ended)
-	}()
+	// A command that can't be ended has no status of its own.
+	end := ending{Status: syscall.WaitStatus(syscall.SIGKILL)}
+	ended := make(chan syscall.WaitStatus, 1)
+	go reap(command.Process.Pid, ended)
 	select {
-	case <-ended:
+	case end.Status = <-ended:
 	case <-told.Done():
 	}
 	endGroup(command.Process.Pid)
-	for {
+	for tooLate := time.After(stopGrace); ; {
 		select {
-		case <-childless:
-			return end
+		case status, children := <-ended:
+			if !children {
+				return end
+			}
+			end.Status = status
 		case <-time.After(pollEvery):
 			killOrphans()
+		case <-tooLate:
+			fmt.Fprintln(os.Stderr, "qnemesis: a process of this command can't be killed: it is stuck in the kernel, or another user's")
+			return end
 		}
 	}
 }
 
-// reap waits until there is no child left, and returns the status of one of them. It closes ended when that one ends.
-func reap(child int, ended chan<- struct{}) (status syscall.WaitStatus) {
+// reap sends the status of one child, and closes the channel when there are no children left.
+func reap(child int, ended chan<- syscall.WaitStatus) {
+	defer close(ended)
 	for {
-		var latest syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &latest, 0, nil)
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
 		if errors.Is(err, syscall.ECHILD) {
-			return status
+			return
 		} else if pid == child {
-			status, child = latest, 0
-			close(ended)
+			ended <- status
+			child = 0
 		}
 	}
 }
