@@ -81,7 +81,7 @@ func (c *CPU) inWords() string {
 		return "not measured"
 	}
 	words := fmt.Sprintf("%.0f%% of the machine's %s", 100*c.Busy, plural(c.Cores, "core"))
-	if c.Bears > 0 {
+	if c.Bears > 0 && !c.Overloaded {
 		words += ", which would bear about " + plural(c.Bears, "worker")
 	}
 	return words
