@@ -108,7 +108,7 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 		cmd.PrintErrln(foresight)
 	}
 	if len(args) > 0 || o.target != "sim" {
-		o.plan.CPU = load.Watch(cmd.Context()).Read
+		o.plan.Meter = load.Watch(cmd.Context())
 	}
 	results, err := o.runTrials(cmd)
 	if err != nil && cmd.Context().Err() != nil {

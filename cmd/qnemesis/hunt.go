@@ -75,7 +75,7 @@ func (o *huntOptions) hunt(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer disconnect()
-	o.CPU, o.Progress, o.LogDir = load.Watch(cmd.Context()).Read, cmd.ErrOrStderr(), filepath.Join(o.Data, "logs")
+	o.Meter, o.Progress, o.LogDir = load.Watch(cmd.Context()), cmd.ErrOrStderr(), filepath.Join(o.Data, "logs")
 	summary, err := hunt.Run(cmd.Context(), o.Plan)
 	if summary == nil {
 		return err

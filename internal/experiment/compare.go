@@ -183,7 +183,11 @@ func (r *runner) complete(ctx context.Context, f *finished) error {
 	if f.WarmUp != nil {
 		learned = r.learned[f.WarmUp.Seed]
 	}
+	before := r.Meter.Read()
 	result, err := r.Target.run(ctx, f.trial, learned)
+	if use := r.Meter.Read().Since(before); use.Overloaded() {
+		result.Overload = use.Warning(r.Parallel, "--parallel")
+	}
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {

@@ -40,8 +40,8 @@ type Plan struct {
 	FaultRate float64
 	// Parallel is how many trials run at once.
 	Parallel int
-	// CPU, if set, reads the machine's use, for a target that a busy machine would harm.
-	CPU func() load.Use
+	// Meter is set for a target that a busy machine would harm.
+	Meter *load.Meter
 	// Ledger keeps the trials. With nil, none is saved or reused.
 	Ledger *Ledger
 	// Progress, if set, is called by one goroutine at a time.

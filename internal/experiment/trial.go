@@ -79,6 +79,8 @@ type outcome struct {
 	Runs    []runRecord
 	// Failures has the message of each run that died, and was tried again.
 	Failures []string `json:",omitempty"`
+	// Overload is a warning, if the machine was too busy meanwhile.
+	Overload string `json:",omitempty"`
 	// Learned is the campaign after a warm-up.
 	Learned []byte
 }

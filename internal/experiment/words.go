@@ -124,9 +124,6 @@ func ratesInWords(arm, baseline *ArmResult) string {
 func (a *analysis) warnings(r *Results) []string {
 	warnings := append([]string{}, r.lossWarnings()...)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if a.CPU != nil && a.CPU().Overloaded() {
-		warn("%s", a.CPU().Warning(a.Parallel, "--parallel"))
-	}
 	if len(a.Bugs) > 0 && a.Hunt.Trials < fewestTrials || r.Index != nil && r.Index.Trials < fewestTrials {
 		warn("With under %d trials a side, no difference can be significant at %v, and intervals are too narrow. One trial gives none.", fewestTrials, stats.Alpha)
 	}
@@ -136,6 +133,9 @@ func (a *analysis) warnings(r *Results) []string {
 	for _, arm := range a.Arms {
 		if states := r.Strategies[arm.Name].States; states != nil && states.Value > saturation*float64(r.Index.Windows) {
 			warn("%s reached %.0f of the %d possible states in a trial. So near the ceiling, states say little.", arm.Name, states.Value, r.Index.Windows)
+		}
+		if starved := filter(a.byArm[arm.Name], func(f finished) bool { return f.Overload != "" }); len(starved) > 0 {
+			warn("%s, in %d of %d trials: %s", arm.Name, len(starved), len(a.byArm[arm.Name]), starved[0].Overload)
 		}
 		runs := slices.Concat(collect(a.byArm[arm.Name], func(f finished) []runRecord { return f.Runs })...)
 		if unknown := filter(runs, func(run runRecord) bool { return run.Unknown }); len(unknown) > 0 {

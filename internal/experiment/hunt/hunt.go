@@ -138,7 +138,7 @@ func (h *hunt) resume(ctx context.Context, entries []entry) error {
 
 func (h *hunt) wall() time.Duration { return h.before.Wall + time.Since(h.began) }
 
-func (h *hunt) use() load.Use { return h.before.CPU.Plus(h.CPU()) }
+func (h *hunt) use() load.Use { return h.before.CPU.Plus(h.Meter.Read()) }
 
 func (h *hunt) say(format string, args ...any) {
 	fmt.Fprintf(h.Progress, "%8v  %s\n", seconds(h.wall()), fmt.Sprintf(format, args...))
@@ -174,7 +174,7 @@ func (h *hunt) record(r record) (keep bool) {
 
 // keepTime reports and saves the hunt's progress until it is done.
 func (h *hunt) keepTime(ctx, starting context.Context, done <-chan struct{}) {
-	clock, status, last := time.Tick(clockEvery), time.Tick(statusEvery), h.CPU()
+	clock, status, last := time.Tick(clockEvery), time.Tick(statusEvery), h.Meter.Read()
 	for ending := starting.Done(); ; {
 		var chore func()
 		select {
@@ -183,7 +183,7 @@ func (h *hunt) keepTime(ctx, starting context.Context, done <-chan struct{}) {
 		case <-clock:
 			chore = func() { h.write(entry{}) }
 		case <-status:
-			now := h.CPU()
+			now := h.Meter.Read()
 			use := now.Since(last)
 			last, chore = now, func() { h.sayStatus(use) }
 		case <-ending:

@@ -46,8 +46,7 @@ type Plan struct {
 	BuiltIn bool
 	// Virtual says that the test's time is simulated, so that a busy machine does it no harm.
 	Virtual bool
-	// CPU reads the machine's use so far.
-	CPU func() load.Use
+	Meter   *load.Meter
 	// Progress gets a line for each thing worth knowing.
 	Progress io.Writer
 }

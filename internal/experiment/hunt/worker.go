@@ -86,7 +86,7 @@ func (h *hunt) whyBroken() error {
 
 // execute returns how long the worker should rest.
 func (h *hunt) execute(ctx, starting context.Context, j *job) (rest time.Duration) {
-	began, use := time.Now(), h.CPU()
+	began, use := time.Now(), h.Meter.Read()
 	var log string
 	var keepLog bool
 	expected := 1
@@ -100,7 +100,7 @@ func (h *hunt) execute(ctx, starting context.Context, j *job) (rest time.Duratio
 			h.write(entry{Started: &started})
 		},
 		Ended: func(attempt wrapped.Attempt) {
-			r, now := j.made.of(attempt), h.CPU()
+			r, now := j.made.of(attempt), h.Meter.Read()
 			r.Starved, use = now.Since(use).Overloaded() && !h.Virtual, now
 			h.mu.Lock()
 			h.expected, expected = h.expected-expected, 0
