@@ -1,19 +1,23 @@
 package server
 
 import (
+	"bytes"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"qnemesis/edn"
 	"qnemesis/nemesis"
 )
 
+// mostQuickEvents leaves it to the general path to judge a batch near the limit on forms.
+const mostQuickEvents = 100_000
+
 // decodeEvents is format.Unmarshal, made quick for the EDN that agents send.
 // Anything unusual takes the general path, which also words the errors.
 func decodeEvents(body []byte, format edn.Format, into *nemesis.Events) error {
 	if format == edn.EDN {
-		if events, rest, ok := splitEvents(body); ok && format.Unmarshal(rest, into) == nil && into.Events == nil {
+		if events, rest, ok := splitEvents(body); ok && format.Unmarshal(rest, into) == nil {
 			into.Events = events
 			return nil
 		}
@@ -22,65 +26,108 @@ func decodeEvents(body []byte, format edn.Format, into *nemesis.Events) error {
 	return format.Unmarshal(body, into)
 }
 
-// splitEvents returns a batch's events, and the batch without them.
+// splitEvents returns a batch's events, and the batch with none.
 func splitEvents(body []byte) (events []nemesis.Event, rest []byte, ok bool) {
-	batch, err := edn.Parse(body)
-	if err != nil || batch.Kind != edn.KindMap || repeatsKey(batch) {
+	r := plainReader{body}
+	if !r.take("{") {
 		return nil, nil, false
 	}
-	for i := 0; i < len(batch.Items); i += 2 {
-		list := batch.Items[i+1]
-		if batch.Items[i].Text != "events" || batch.Items[i].Kind != edn.KindKeyword || list.Kind != edn.KindVector {
-			continue
+	for !r.take(":events ") {
+		if isName := r.take(":node ") || r.take(":sender "); isName {
+			_, ok = r.text()
+		} else {
+			ok = r.take(":through ") && r.digits() != nil
 		}
-		events = make([]nemesis.Event, len(list.Items))
-		for j, item := range list.Items {
-			if !readPlainEvent(item, &events[j]) {
-				return nil, nil, false
-			}
+		if !ok {
+			return nil, nil, false
 		}
-		batch.Items = append(batch.Items[:i], batch.Items[i+2:]...)
-		return events, []byte(batch.String()), true
 	}
-	return nil, nil, false
+	if !r.take("[") {
+		return nil, nil, false
+	}
+	head := body[:len(body)-len(r.left)]
+	events = make([]nemesis.Event, 0, min(bytes.Count(r.left, []byte("{")), mostQuickEvents))
+	for !r.take("]") {
+		event, ok := r.event()
+		if !ok || len(events) == mostQuickEvents {
+			return nil, nil, false
+		}
+		events = append(events, event)
+	}
+	return events, slices.Concat(head, []byte("]"), r.left), true
 }
 
-func readPlainEvent(form edn.Value, event *nemesis.Event) bool {
-	if form.Kind != edn.KindMap || repeatsKey(form) {
-		return false
+// plainReader reads EDN as our own printer writes it.
+type plainReader struct{ left []byte }
+
+func (r *plainReader) event() (event nemesis.Event, ok bool) {
+	if !r.take("{") || !r.take(":time ") {
+		return event, false
 	}
-	for i := 0; i < len(form.Items); i += 2 {
-		key, value := form.Items[i], form.Items[i+1]
-		isID := value.Kind == edn.KindInt || value.Kind == edn.KindString || value.Kind == edn.KindOther
-		switch {
-		case key.Kind != edn.KindKeyword:
-			return false
-		case key.Text == "time" && value.Kind == edn.KindInt:
-			// Every KindInt fits.
-			nanoseconds, _ := strconv.ParseInt(value.Text, 10, 64)
-			event.Time = time.Duration(nanoseconds)
-		case key.Text == "kind" && value.Kind == edn.KindString:
-			event.Kind = value.Text
-		case key.Text == "send" && isID:
-			event.Send = nemesis.NamedMessage(value.Text)
-		case key.Text == "recv" && isID:
-			event.Recv = nemesis.NamedMessage(value.Text)
-		default:
-			return false
-		}
+	nanoseconds, err := strconv.ParseInt(string(r.digits()), 10, 64)
+	if event.Time = time.Duration(nanoseconds); err != nil || !r.take(":kind ") {
+		return event, false
 	}
-	return true
+	event.Kind, ok = r.text()
+	if ok && r.take(":send ") {
+		event.Send, ok = r.message()
+	}
+	if ok && r.take(":recv ") {
+		event.Recv, ok = r.message()
+	}
+	return event, ok && r.take("}")
 }
 
-// repeatsKey also holds for a map too big to search, since the general path judges both.
-func repeatsKey(m edn.Value) bool {
-	const mostItems = 32
-	for i := 0; i < len(m.Items); i += 2 {
-		for j := 0; j < i; j += 2 {
-			if i > mostItems || strings.EqualFold(m.Items[j].Text, m.Items[i].Text) {
-				return true
+func (r *plainReader) message() (nemesis.MessageID, bool) {
+	if digits := r.digits(); digits != nil {
+		return nemesis.NamedMessage(string(digits)), true
+	}
+	name, ok := r.text()
+	return nemesis.NamedMessage(name), ok
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == ',' || c == '\n' }
+
+func (r *plainReader) take(token string) bool {
+	for len(r.left) > 0 && isSpace(r.left[0]) {
+		r.left = r.left[1:]
+	}
+	found := len(r.left) >= len(token) && string(r.left[:len(token)]) == token
+	if found {
+		r.left = r.left[len(token):]
+	}
+	return found
+}
+
+// digits returns nil unless a natural number comes next.
+func (r *plainReader) digits() (digits []byte) {
+	end := slices.IndexFunc(r.left, func(c byte) bool { return c < '0' || c > '9' })
+	if end < 1 || end > 1 && r.left[0] == '0' || !isSpace(r.left[end]) && r.left[end] != '}' {
+		return nil
+	}
+	digits, r.left = r.left[:end], r.left[end:]
+	return digits
+}
+
+func (r *plainReader) text() (string, bool) {
+	if len(r.left) == 0 || r.left[0] != '"' {
+		return "", false
+	}
+	plain := true
+	for end := 1; end < len(r.left); end++ {
+		switch c := r.left[end]; {
+		case c == '\\':
+			plain, end = false, end+1
+		case c < ' ' || c > '~':
+			plain = false
+		case c == '"':
+			quoted := r.left[:end+1]
+			if r.left = r.left[end+1:]; plain {
+				return string(quoted[1:end]), true
 			}
+			form, err := edn.Parse(quoted)
+			return form.Text, err == nil
 		}
 	}
-	return false
+	return "", false
 }

@@ -3,35 +3,43 @@ package server
 import (
 	"fmt"
 	"reflect"
-	"strings"
+	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
 	"qnemesis/edn"
+	"qnemesis/internal/must"
 	"qnemesis/nemesis"
 )
 
 func TestQuickEventsAgreeWithTheGeneralPath(t *testing.T) {
-	usual := rapid.SampledFrom([]string{`:time 5`, `:kind "a\n"`, `:send 0`, `:send "m1"`, `:recv 7`, `:recv 18446744073709551615`})
-	odd := rapid.SampledFrom([]string{`:time -5`, `:time 5N`, `:time "5"`, `:kind :a`, `:send nil`, `:recv []`, `"time" 6`, `:other 1/2`})
-	quick := 0
-	rapid.Check(t, func(t *rapid.T) {
-		event := rapid.Map(rapid.SliceOfN(rapid.OneOf(usual, usual, usual, odd), 0, 4), func(entries []string) string {
-			return "{" + strings.Join(entries, " ") + "}"
-		})
-		body := fmt.Appendf(nil, `{:node "n1" :events %v %s}`, rapid.SliceOfN(event, 0, 3).Draw(t, "events"),
-			rapid.SampledFrom([]string{":through 9", ":health {:dropped 2}", ":through :x", `"events" [{:time 1}]`}).Draw(t, "rest"))
-		if _, _, ok := splitEvents(body); ok {
-			quick++
-		}
-		var got, want nemesis.Events
-		err, wantErr := decodeEvents(body, edn.EDN, &got), edn.EDN.Unmarshal(body, &want)
-		if fmt.Sprint(err) != fmt.Sprint(wantErr) || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s gives %+v, %v; want %+v, %v", body, got, err, want, wantErr)
+	message := rapid.OneOf(rapid.Just(nemesis.MessageID(0)), rapid.Map(rapid.Uint64(), func(n uint64) nemesis.MessageID { return nemesis.MessageID(n) }))
+	event := rapid.Custom(func(t *rapid.T) nemesis.Event {
+		return nemesis.Event{
+			Time: time.Duration(rapid.Int64Min(0).Draw(t, "time")), Kind: rapid.String().Draw(t, "kind"), Send: message.Draw(t, "send"), Recv: message.Draw(t, "recv"),
 		}
 	})
-	if quick == 0 {
-		t.Error("the quick path was never taken")
+	oddities := []string{
+		"", "0", "-", "N", ".5", "/2", `"`, `\`, "\xff", "\n", ";", "#_", "}", "]", "{", " nil ", "99999999999999999999", ` :time 5 `, ` :send "m1" `, ` :recv 007 `,
+		` :other 1 `, ` :events nil `, ` :events [] `, ` "events" [] `, ` :EVENTS [{:time 1}] `, ` :through :x `, ` :health {:dropped 2} `,
 	}
+	rapid.Check(t, func(t *rapid.T) {
+		printed := must.Get(edn.EDN.Marshal(nemesis.Events{Node: "n1", Through: 9, Sender: "a", Events: rapid.SliceOfN(event, 1, 2).Draw(t, "events")}))
+		if _, _, ok := splitEvents(printed); !ok {
+			t.Fatalf("%s doesn't take the quick path", printed)
+		}
+		oddity := rapid.SampledFrom(oddities).Draw(t, "oddity")
+		for at := range printed {
+			for cut := range 2 {
+				body := slices.Concat(printed[:at], []byte(oddity), printed[at+cut:])
+				var got, want nemesis.Events
+				err, wantErr := decodeEvents(body, edn.EDN, &got), edn.EDN.Unmarshal(body, &want)
+				if fmt.Sprint(err) != fmt.Sprint(wantErr) || !reflect.DeepEqual(got, want) {
+					t.Fatalf("%s gives %+v, %v; want %+v, %v", body, got, err, want, wantErr)
+				}
+			}
+		}
+	})
 }
