@@ -6,29 +6,40 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
 )
 
-// checkpointBytes is how much journal brings a checkpoint forward.
-const checkpointBytes = 64 << 20
+const (
+	// checkpointBytes is how much journal brings a checkpoint forward.
+	checkpointBytes = 64 << 20
+	// Saving and loading take longer as a campaign learns. So that runs cost no more for that, a campaign
+	// that is not small waits for a share of its size in journal, and lingers in memory between runs.
+	smallBytes   = 512 << 10
+	journalShare = 2
+	linger       = 2 * time.Minute
+)
 
-// campaign owns one engine, for as long as it has open runs. Its other methods
-// and those of its runs work inside locked.
+// campaign owns one engine, for as long as it has open runs, and while it lingers. Its
+// other methods and those of its runs work inside locked.
 type campaign struct {
 	server *Server
 	key    store.Campaign
-	// members counts the open runs, under the server's lock.
-	members int
+	// members counts the open runs, and whoever else has joined. It grows only under the server's lock.
+	members atomic.Int32
+	queue   queue
 
 	mu sync.Mutex
 	// engine is nil until it is loaded, and again whenever it may be ahead of the store.
-	engine       *engine.Campaign
-	checkpointed time.Time
+	engine                 *engine.Campaign
+	checkpointed, lastLeft time.Time
 	// journalled is roughly how many bytes the journal holds since the checkpoint.
 	journalled int
+	// saved is the checkpoint's size in bytes.
+	saved int
 }
 
 func (c *campaign) locked(work func() error) (err error) {
@@ -59,6 +70,9 @@ func (c *campaign) load() error {
 	if recalled {
 		loaded, err = c.restore(c.replayAsHistory)
 	}
+	if err == nil {
+		c.saved, err = c.server.store.CheckpointBytes(c.key)
+	}
 	if err != nil {
 		return fmt.Errorf("loading campaign %s: %w; a test with another name, or another --data folder, starts afresh", c.key, err)
 	}
@@ -66,7 +80,7 @@ func (c *campaign) load() error {
 	if recalled {
 		c.server.log.Infof("campaign %s was left by another version of qnemesis, so its journal was read as history", c.key)
 		// The next checkpoint is due at once, so that the new journal can be replayed exactly.
-		c.checkpointed = time.Time{}
+		c.checkpointed, c.saved = time.Time{}, 0
 	}
 	for _, run := range c.runs() {
 		if state := loaded.Run(run.id); state != nil {
@@ -81,33 +95,79 @@ func (c *campaign) runs() []*openRun {
 	return slices.DeleteFunc(c.server.openRuns(), func(run *openRun) bool { return run.campaign != c })
 }
 
-func (c *campaign) checkpointIfDue() error {
-	if c.journalled < checkpointBytes && time.Since(c.checkpointed) < c.server.config.CheckpointEvery {
-		return nil
+// tidy takes a checkpoint if one is due, and lets the campaign go when it has lingered.
+func (c *campaign) tidy() error {
+	if c.members.Load() == 0 && time.Since(c.lastLeft) >= linger {
+		// After an error, the journal still has it all.
+		defer c.release()
+		return c.checkpoint()
 	}
-	return c.checkpoint()
+	if c.journalled >= checkpointBytes || c.worthSaving() && time.Since(c.checkpointed) >= c.server.config.CheckpointEvery {
+		return c.checkpoint()
+	}
+	return nil
 }
+
+func (c *campaign) worthSaving() bool { return c.saved <= max(smallBytes, journalShare*c.journalled) }
 
 func (c *campaign) checkpoint() error {
 	if c.engine == nil || c.journalled == 0 {
 		return nil
 	}
 	c.checkpointed = time.Now()
-	for _, run := range c.runs() {
-		if err := run.flush(); err != nil {
-			return err
-		}
+	err := c.flush(c.runs()...)
+	if err == nil {
+		err = c.server.store.SaveCheckpoint(c.key, c.engine.Save)
 	}
-	if err := c.server.store.SaveCheckpoint(c.key, c.engine.Save); err != nil {
+	if err == nil {
+		c.journalled = 0
+		c.server.metrics.checkpoints.Inc()
+		c.saved, err = c.server.store.CheckpointBytes(c.key)
+	}
+	if err != nil {
 		return fmt.Errorf("taking a checkpoint of campaign %s: %w", c.key, err)
 	}
-	c.journalled = 0
-	c.server.metrics.checkpoints.Inc()
 	return nil
+}
+
+// leave undoes join. The last one out takes a checkpoint, if it is worth it.
+func (c *campaign) leave() {
+	if c.lastLeft = time.Now(); c.members.Add(-1) > 0 {
+		return
+	}
+	if c.worthSaving() {
+		if err := c.checkpoint(); err != nil {
+			// The journal still has it all.
+			c.server.log.Error(err)
+		}
+	}
+	if c.engine == nil || c.saved <= smallBytes && c.journalled == 0 {
+		c.release()
+	}
+}
+
+func (c *campaign) release() {
+	if c.server.dismiss(c) {
+		c.engine = nil
+	}
 }
 
 func (c *campaign) unload() error {
 	err := c.checkpoint()
 	c.engine = nil
 	return err
+}
+
+// checkpointNow takes a checkpoint of a campaign, whether or not it has open runs.
+func (s *Server) checkpointNow(key store.Campaign) error {
+	s.mu.Lock()
+	c := s.join(key)
+	s.mu.Unlock()
+	return c.locked(func() error {
+		defer c.leave()
+		if err := c.load(); err != nil {
+			return err
+		}
+		return c.checkpoint()
+	})
 }

@@ -41,7 +41,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, store.ErrNoRun):
 		return http.StatusNotFound
-	case errors.Is(err, nemesis.ErrFinished):
+	case errors.Is(err, nemesis.ErrFinished), errors.Is(err, store.ErrOpen):
 		return http.StatusConflict
 	}
 	return http.StatusInternalServerError

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"math"
 	"net/http"
-	"slices"
 
 	"github.com/go-chi/chi/v5"
 
@@ -55,8 +54,17 @@ func (s *Server) failPage(w http.ResponseWriter, r *http.Request, err error) {
 	s.fail(w, r, err)
 }
 
-func (s *Server) overview(w io.Writer, _ *http.Request) error {
-	campaigns, err := report.Overview(s.store)
+func (s *Server) overview(w io.Writer, r *http.Request) error {
+	limit, limitErr := queryLimit(r)
+	before, beforeErr := api.QueryCount(r, "before", math.MaxInt64)
+	if err := errors.Join(limitErr, beforeErr); err != nil {
+		return badRequest(err)
+	}
+	runs, err := s.store.RunsBefore(before, limit)
+	if err != nil {
+		return err
+	}
+	campaigns, err := report.Overview(s.store, runs)
 	if err != nil {
 		return err
 	}
@@ -83,15 +91,7 @@ func (s *Server) export(write report.Writer) pageWriter {
 
 // storedRun returns the run in the path, open or not.
 func (s *Server) storedRun(r *http.Request) (store.Run, error) {
-	runs, err := s.store.Runs()
-	if err != nil {
-		return store.Run{}, err
-	}
-	id := chi.URLParam(r, "run")
-	if i := slices.IndexFunc(runs, func(run store.Run) bool { return run.ID == id }); i >= 0 {
-		return runs[i], nil
-	}
-	return store.Run{}, fmt.Errorf("%w: %.80q", store.ErrNoRun, id)
+	return s.store.Run(chi.URLParam(r, "run"))
 }
 
 // refreshDocument stores what an open run has done since its document was last stored.
@@ -104,7 +104,7 @@ func (s *Server) refreshDocument(id string) {
 		if run.left || run.campaign.engine == nil {
 			return nil
 		}
-		return run.flush()
+		return run.campaign.flush(run)
 	})
 	if err != nil {
 		// The older document is still worth showing.

@@ -29,6 +29,7 @@ func (s *Server) router() http.Handler {
 	router.Post("/v1/runs", s.answer(http.StatusCreated, s.start))
 	router.Get("/v1/runs", s.answer(http.StatusOK, s.list))
 	router.Get("/v1/runs/{run}", s.answer(http.StatusOK, s.show))
+	router.Delete("/v1/runs/{run}", s.answer(http.StatusOK, s.delete))
 	router.Post("/v1/runs/{run}/ops", s.answer(http.StatusOK, s.feed(store.Ops)))
 	router.Handle(api.EventsRoute, s.answer(http.StatusOK, s.feed(store.Events)))
 	router.Post("/v1/runs/{run}/next", s.answer(http.StatusOK, s.feed(store.Next)))
@@ -47,7 +48,7 @@ func noRoute(r *http.Request, _ edn.Format) ([]byte, error) {
 func (s *Server) wrongMethod(router chi.Routes) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
 				allowed = append(allowed, method)
 			}
@@ -148,29 +149,6 @@ func (s *Server) document(id string, format edn.Format) ([]byte, error) {
 		}
 	}
 	return s.store.CheckedText(id, format)
-}
-
-func (s *Server) list(_ *http.Request, format edn.Format) ([]byte, error) {
-	runs, err := s.store.Runs()
-	if err != nil {
-		return nil, err
-	}
-	list := []byte{'['}
-	for i, run := range runs {
-		text, err := s.document(run.ID, format)
-		if errors.Is(err, store.ErrDamaged) {
-			text, err = format.Marshal(run.StandIn(err))
-		}
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			// EDN reads a comma as space.
-			list = append(list, ",\n "...)
-		}
-		list = append(list, text...)
-	}
-	return append(list, ']'), nil
 }
 
 func (s *Server) clock(r *http.Request, format edn.Format) ([]byte, error) {

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"errors"
-	"net/http"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -14,8 +12,13 @@ import (
 	"qnemesis/nemesis"
 )
 
-// documentEvery is how often the stored document of a busy run is refreshed.
-const documentEvery = time.Second
+const (
+	// documentEvery is how often the stored document of a busy run is refreshed. In a crowded campaign it is less
+	// often, but soon enough after a finding that the store still has the inputs that led up to it.
+	documentEvery        = time.Second
+	documentsPerSecond   = 20
+	documentAtLeastEvery = 5 * time.Second
+)
 
 // openRun is what the server knows of a run, beside the engine's state.
 type openRun struct {
@@ -36,49 +39,6 @@ func (r *openRun) log() logrus.FieldLogger {
 	return r.campaign.server.log.WithFields(logrus.Fields{"run": r.id, "name": key.Name, "strategy": key.Strategy})
 }
 
-// submit applies an input, journals it, and returns the reply.
-func (r *openRun) submit(in *input, format edn.Format) (reply []byte, err error) {
-	err = r.campaign.locked(func() error {
-		reply, err = r.accept(in, format)
-		return err
-	})
-	if err != nil && in.Kind == store.Start {
-		r.campaign.mu.Lock()
-		defer r.campaign.mu.Unlock()
-		r.leave()
-	}
-	return reply, err
-}
-
-func (r *openRun) accept(in *input, format edn.Format) ([]byte, error) {
-	c := r.campaign
-	if err := r.load(); err != nil {
-		return nil, err
-	}
-	state, reply, err := r.apply(in)
-	if errors.Is(err, nemesis.ErrFinished) {
-		return nil, err
-	} else if err != nil {
-		return nil, badRequest(err)
-	}
-	// The reply may share memory with the engine, so it is printed under the lock.
-	text, err := format.Marshal(reply)
-	if err == nil {
-		err = r.journal(in, state)
-	}
-	if err != nil {
-		c.engine = nil
-		return nil, refuse(http.StatusServiceUnavailable, "nothing was changed, because the store failed: %w", err)
-	}
-	if in.Kind == store.Finish {
-		r.log().WithField("valid", in.verdict.Valid.Name()).Info("run finished")
-		r.retire()
-	} else {
-		r.armed.Set(r.triggers(state))
-	}
-	return text, nil
-}
-
 func (r *openRun) load() error {
 	if r.left {
 		return nemesis.ErrFinished
@@ -86,60 +46,59 @@ func (r *openRun) load() error {
 	return r.campaign.load()
 }
 
-func (r *openRun) journal(in *input, state *engine.Run) error {
+// update returns what the store must have of an input that has been applied.
+func (r *openRun) update(in *input, state *engine.Run) store.Update {
 	update := store.Update{Run: r.id, At: time.Now(), Input: &in.Input, Records: state.Drain(), Finished: in.Kind == store.Finish}
 	if in.Kind == store.Start {
 		update.Setup = &in.setup
 	}
-	if update.Finished || update.At.Sub(r.documented) >= documentEvery {
-		update.Document = new(state.Document())
+	crowd := time.Duration(r.campaign.members.Load())
+	if update.Finished || update.At.Sub(r.documented) >= min(max(documentEvery, crowd*time.Second/documentsPerSecond), documentAtLeastEvery) {
+		r.addDocument(&update, state)
 	}
-	if err := r.save(update); err != nil {
-		return err
-	}
-	r.lastInput = update.At
-	r.campaign.noteJournalled(in.Input)
-	return nil
+	return update
 }
 
-// flush brings the stored document up to date.
-func (r *openRun) flush() error {
-	state := r.campaign.engine.Run(r.id)
-	if state == nil || !r.documented.Before(r.lastInput) {
-		return nil
-	}
-	return r.save(store.Update{Run: r.id, At: r.lastInput, Document: new(state.Document())})
+func (r *openRun) addDocument(update *store.Update, state *engine.Run) {
+	update.Document = new(state.Document())
+	update.Found = len(update.Document.Findings) > r.findings
 }
 
-func (r *openRun) save(update store.Update) error {
-	update.Found = update.Document != nil && len(update.Document.Findings) > r.findings
-	if err := r.campaign.server.store.Save(update); err != nil {
-		return err
+func (r *openRun) noteStored(update store.Update) {
+	if r.lastInput = update.At; update.Input != nil {
+		r.campaign.noteJournalled(*update.Input)
 	}
 	if update.Document != nil {
 		r.documented, r.findings = update.At, len(update.Document.Findings)
 	}
+}
+
+// flush brings the runs' stored documents up to date.
+func (c *campaign) flush(runs ...*openRun) error {
+	for _, r := range runs {
+		state := c.engine.Run(r.id)
+		if state == nil || !r.documented.Before(r.lastInput) {
+			continue
+		}
+		update := store.Update{Run: r.id, At: r.lastInput}
+		r.addDocument(&update, state)
+		if err := c.server.store.Save(update); err != nil {
+			return err
+		}
+		r.noteStored(update)
+	}
 	return nil
 }
 
-// retire ends a run whose finish is in the journal. The last one out takes a checkpoint.
-func (r *openRun) retire() {
-	defer r.leave()
-	if len(r.campaign.runs()) > 1 {
+// leave ends a run whose finish is in the journal, or whose start is not.
+func (r *openRun) leave() {
+	if r.left {
 		return
 	}
-	if err := r.campaign.checkpoint(); err != nil {
-		// The journal still has it all.
-		r.log().Error(err)
-	}
-}
-
-func (r *openRun) leave() {
 	r.left = true
 	r.armed.Set(nil)
-	if last := r.campaign.server.discharge(r); last {
-		r.campaign.engine = nil
-	}
+	r.campaign.server.discharge(r)
+	r.campaign.leave()
 }
 
 // document prints the run's document as it is now.

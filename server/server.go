@@ -131,18 +131,33 @@ func (s *Server) resume() error {
 	if err := s.store.Claim(); err != nil {
 		return err
 	}
-	runs, err := s.store.Runs()
-	if err != nil {
-		return err
+	if err := s.letShrink(); err != nil {
+		s.log.Warn(err)
+	}
+	runs, runsErr := s.store.Runs()
+	unsaved, unsavedErr := s.store.Unsaved()
+	if runsErr != nil {
+		return runsErr
+	} else if unsavedErr != nil {
+		s.log.Errorf("reading the journal: %v", unsavedErr)
 	}
 	for _, run := range runs {
 		if run.Served && !run.Finished {
 			s.enrol(run.ID, run.Campaign, run.Updated).log().Info("run resumed")
 		}
 	}
+	// A campaign that can't be loaded must not stop the others.
 	for _, c := range s.activeCampaigns() {
-		// A campaign that can't be loaded must not stop the others.
 		if err := c.locked(c.load); err != nil {
+			s.log.Error(err)
+		}
+	}
+	for _, key := range unsaved {
+		if s.campaigns[key] != nil {
+			continue
+		}
+		// Its journal would otherwise stay until its next run, and its runs couldn't be pruned.
+		if err := s.checkpointNow(key); err != nil {
 			s.log.Error(err)
 		}
 	}
@@ -161,28 +176,37 @@ func (s *Server) admit(key store.Campaign) (*openRun, error) {
 
 // enrol needs s.mu.
 func (s *Server) enrol(id string, key store.Campaign, lastInput time.Time) *openRun {
+	s.runs[id] = &openRun{id: id, campaign: s.join(key), lastInput: lastInput, armed: api.NewArmedSet()}
+	return s.runs[id]
+}
+
+// join returns a campaign, which stays on the server until the caller leaves it. It needs s.mu.
+func (s *Server) join(key store.Campaign) *campaign {
 	c := s.campaigns[key]
 	if c == nil {
 		c = &campaign{server: s, key: key}
 		s.campaigns[key] = c
 	}
-	c.members++
-	s.runs[id] = &openRun{id: id, campaign: c, lastInput: lastInput, armed: api.NewArmedSet()}
-	return s.runs[id]
+	c.members.Add(1)
+	return c
 }
 
-// discharge undoes enrol, and reports whether the campaign has left with the
-// run. The campaign's successor loads from the store, so the caller must see to
-// it that this one writes no more.
-func (s *Server) discharge(run *openRun) (last bool) {
+// dismiss takes a campaign off the server, unless it has members. Its successor loads
+// from the store, so the caller must see to it that this one writes no more.
+func (s *Server) dismiss(c *campaign) (gone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if gone = c.members.Load() == 0; gone && s.campaigns[c.key] == c {
+		delete(s.campaigns, c.key)
+	}
+	return gone
+}
+
+// discharge takes a run off the list of open ones.
+func (s *Server) discharge(run *openRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.runs, run.id)
-	run.campaign.members--
-	if last = run.campaign.members == 0; last {
-		delete(s.campaigns, run.campaign.key)
-	}
-	return last
 }
 
 // openRun returns nil for a run that is finished or unknown.

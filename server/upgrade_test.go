@@ -155,9 +155,8 @@ func TestAJournalThatAnotherVersionAnsweredIsReadAsHistory(t *testing.T) {
 				s = open(t, config)
 			}
 			test.play(t, s.Run(id), 61)
-			before, copied := must.Get(s.Run(id).Document(t.Context())), t.TempDir()
-			must.Get(openTables(t, config.Data).Exec("VACUUM INTO ?", filepath.Join(copied, "qnemesis.db")))
-			must.Get(openTables(t, copied).Exec("PRAGMA journal_mode = WAL; UPDATE journal SET answer = answer + 1 WHERE seq % 10 = 0 AND answer > 0"))
+			before, copied := must.Get(s.Run(id).Document(t.Context())), crashed(t, config.Data)
+			must.Get(openTables(t, copied).Exec("UPDATE journal SET answer = answer + 1 WHERE seq % 10 = 0 AND answer > 0"))
 			checkCarriesOn(t, copied, before, test)
 		})
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -13,7 +14,7 @@ import (
 // syncEvery is about how much a power cut can lose.
 const syncEvery = time.Second
 
-// keepUp expires runs, takes checkpoints, prunes and syncs, until the server closes.
+// keepUp expires runs, takes checkpoints, trims the journal and syncs, until the server closes.
 func (s *Server) keepUp() {
 	// Tidying waits for campaigns and for the store's writer, and syncing must wait for neither.
 	s.upkeep.Go(func() {
@@ -58,10 +59,10 @@ func (s *Server) tidy() error {
 		errs = append(errs, run.campaign.locked(run.expireIfAbandoned))
 	}
 	for _, c := range s.activeCampaigns() {
-		errs = append(errs, c.locked(c.checkpointIfDue))
+		errs = append(errs, c.locked(c.tidy))
 	}
-	if err := s.store.Prune(time.Now()); err != nil {
-		errs = append(errs, fmt.Errorf("pruning the journal: %w", err))
+	if err := s.store.TrimJournal(time.Now()); err != nil {
+		errs = append(errs, fmt.Errorf("trimming the journal: %w", err))
 	}
 	if err := s.store.Backfill(); err != nil {
 		errs = append(errs, fmt.Errorf("emptying the store's write-ahead log: %w", err))
@@ -82,7 +83,8 @@ func (r *openRun) expireIfAbandoned() error {
 		return err
 	}
 	r.log().Warn("run abandoned")
-	if _, err := r.accept(in, edn.EDN); err != nil {
+	finish := &submission{run: r, in: in, format: edn.EDN}
+	if err := cmp.Or(r.campaign.commit([]*submission{finish}), finish.err); err != nil {
 		// Try again after another period, not at every tick.
 		r.lastInput = time.Now()
 		return fmt.Errorf("expiring run %s: %w", r.id, err)

@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		demoCommand(),
 		huntCommand(),
 		labCommand(),
+		pruneCommand(),
 		runCommand(),
 		replayCommand(),
 		reportCommand(),

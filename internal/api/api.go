@@ -33,6 +33,11 @@ type Started struct {
 	Strategy nemesis.Strategy `edn:"strategy" json:"strategy"`
 }
 
+// Deleted names a run that is gone.
+type Deleted struct {
+	Run string `edn:"deleted" json:"deleted"`
+}
+
 // Receipt acknowledges a batch of ops or events.
 type Receipt struct {
 	// Received is how many the batch held, whether or not it was a repeat.

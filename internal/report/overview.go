@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ type Campaign struct {
 // RunSummary is a run's line in its campaign.
 type RunSummary struct {
 	ID           string        `json:"run"`
+	Position     int64         `json:"position"`
 	Started      time.Time     `json:"started"`
 	Verdict      string        `json:"verdict"`
 	Duration     time.Duration `json:"duration"`
@@ -46,16 +48,8 @@ type Sighting struct {
 	Time time.Duration `json:"time"`
 }
 
-// Overview returns every campaign, the one with the latest run first.
-func Overview(db *store.Store) ([]Campaign, error) {
-	runs, err := db.Runs()
-	if err != nil {
-		return nil, err
-	}
-	return summarise(db, runs)
-}
-
-func summarise(db *store.Store, runs []store.Run) ([]Campaign, error) {
+// Overview sorts runs, which come oldest first, into campaigns. The one with the latest run is first.
+func Overview(db *store.Store, runs []store.Run) ([]Campaign, error) {
 	campaigns, positions := []Campaign{}, map[store.Campaign]int{}
 	for _, run := range slices.Backward(runs) {
 		if _, listed := positions[run.Campaign]; !listed {
@@ -67,6 +61,9 @@ func summarise(db *store.Store, runs []store.Run) ([]Campaign, error) {
 		document, _, err := db.CheckedDocument(run.ID, edn.JSON)
 		if isDamage(err) {
 			document = run.StandIn(err)
+		} else if errors.Is(err, store.ErrNoRun) {
+			// It has been deleted since it was listed.
+			continue
 		} else if err != nil {
 			return nil, err
 		}
@@ -77,7 +74,7 @@ func summarise(db *store.Store, runs []store.Run) ([]Campaign, error) {
 
 func (c *Campaign) add(run store.Run, document *nemesis.Document) {
 	c.Runs = append(c.Runs, RunSummary{
-		ID: run.ID, Started: run.Started, Verdict: document.Verdict, Duration: document.Duration, Faults: document.Faults,
+		ID: run.ID, Position: run.Position, Started: run.Started, Verdict: document.Verdict, Duration: document.Duration, Faults: document.Faults,
 		States: document.States, NewStates: document.NewStates, FindingCount: len(document.Findings),
 	})
 	for _, finding := range document.Findings {

@@ -109,6 +109,20 @@ func TestIneffectiveFaultsAreMarked(t *testing.T) {
 	}
 }
 
+func TestTheOverviewComesAPageAtATime(t *testing.T) {
+	b, s := newTab(t), newSite(t, "")
+	oldest := s.start(t, "oldest", "").run.ID
+	for range 200 {
+		s.start(t, "bank", "")
+	}
+	b.do(chromedp.Navigate(s.URL + "/"))
+	b.awaitText("the 200 runs on this page")
+	b.press("Older runs", kb.Enter)
+	b.awaitText("the 1 run on this page", oldest)
+	b.press("Latest runs", kb.Enter)
+	b.awaitText("the 200 runs on this page")
+}
+
 func TestLightAndDark(t *testing.T) {
 	b, s := newTab(t), newSite(t, "")
 	s.start(t, "bank", "").play()

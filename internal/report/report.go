@@ -96,7 +96,7 @@ func Write(w io.Writer, db *store.Store, subject Subject) error {
 			return err
 		}
 	}
-	overview, err := summarise(db, subject.Runs)
+	overview, err := Overview(db, subject.Runs)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func TestFindAndGroup(t *testing.T) {
 		}
 	}
 
-	campaigns := must.Get(report.Overview(s.db))
+	campaigns := must.Get(report.Overview(s.db, must.Get(s.db.Runs())))
 	if len(campaigns) != 2 || campaigns[0].Name != "set" || campaigns[0].Runs[0].Verdict != "pass" {
 		t.Fatalf("the overview is %+v", campaigns)
 	}

@@ -45,9 +45,7 @@ func Find(db *store.Store, name string) (Subject, error) {
 	if i := slices.IndexFunc(runs, func(run store.Run) bool { return run.ID == name }); i >= 0 {
 		return Subject{Name: name, Runs: runs[i : i+1]}, nil
 	}
-	members := slices.DeleteFunc(slices.Clone(runs), func(run store.Run) bool {
-		return name != run.Campaign.Name && name != run.Campaign.Name+"/"+string(run.Campaign.Strategy)
-	})
+	members := slices.DeleteFunc(slices.Clone(runs), func(run store.Run) bool { return !run.Campaign.Is(name) })
 	if len(members) > 0 {
 		return Subject{Name: name, Runs: members, Campaign: true}, nil
 	}

@@ -13,7 +13,7 @@ const partBytes = 64 << 10
 // SaveCheckpoint stores what save writes, which must hold the effect of all
 // that the campaign has journalled. After an error the last checkpoint stays.
 func (s *Store) SaveCheckpoint(c Campaign, save func(io.Writer) error) error {
-	return s.transact(func(tx *sql.Tx) error {
+	return s.transact(func(tx *writer) error {
 		parts := &partWriter{tx: tx, campaign: c}
 		buffered := bufio.NewWriterSize(parts, partBytes)
 		if err := save(buffered); err != nil {
@@ -22,14 +22,15 @@ func (s *Store) SaveCheckpoint(c Campaign, save func(io.Writer) error) error {
 		if err := buffered.Flush(); err != nil {
 			return err
 		}
-		_, err := tx.Exec(`DELETE FROM checkpoint_parts WHERE name = ?1 AND strategy = ?2 AND number >= ?3;
-			INSERT OR REPLACE INTO checkpoints VALUES (?1, ?2, (SELECT coalesce(max(seq), 0) FROM journal))`, c.Name, c.Strategy, parts.written)
-		return err
+		if err := tx.exec("DELETE FROM checkpoint_parts WHERE name = ? AND strategy = ? AND number >= ?", c.Name, c.Strategy, parts.written); err != nil {
+			return err
+		}
+		return tx.exec("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, (SELECT coalesce(max(seq), 0) FROM journal))", c.Name, c.Strategy)
 	})
 }
 
 type partWriter struct {
-	tx       *sql.Tx
+	tx       *writer
 	campaign Campaign
 	written  int
 }
@@ -37,7 +38,7 @@ type partWriter struct {
 func (w *partWriter) Write(data []byte) (int, error) {
 	for part := range slices.Chunk(data, partBytes) {
 		// Most of a big checkpoint is the same as the last, and is left where it is.
-		_, err := w.tx.Exec(`INSERT INTO checkpoint_parts VALUES (?, ?, ?, ?)
+		err := w.tx.exec(`INSERT INTO checkpoint_parts VALUES (?, ?, ?, ?)
 			ON CONFLICT DO UPDATE SET bytes = excluded.bytes WHERE bytes != excluded.bytes`, w.campaign.Name, w.campaign.Strategy, w.written, part)
 		if err != nil {
 			return 0, err
@@ -65,6 +66,12 @@ func (s *Store) LoadCheckpoint(c Campaign, load func(io.Reader) error) error {
 		return err
 	}
 	return load(parts)
+}
+
+// CheckpointBytes returns the size of a campaign's last checkpoint.
+func (s *Store) CheckpointBytes(c Campaign) (size int, err error) {
+	err = s.readers.QueryRow("SELECT coalesce(sum(length(bytes)), 0) FROM checkpoint_parts WHERE name = ? AND strategy = ?", c.Name, c.Strategy).Scan(&size)
+	return size, err
 }
 
 type partReader struct {

@@ -89,15 +89,16 @@ func checkKeys(form edn.Value, keys []string) error {
 }
 
 // soundDocuments remembers a hash of each document that has passed. Checking
-// one takes ten times as long as reading it, and the live page reads them all every two seconds.
+// one takes ten times as long as reading it, and the live page reads a page of them every two seconds.
 type soundDocuments struct{ hashes sync.Map }
 
+type documentKey struct {
+	run    string
+	format edn.Format
+}
+
 func (s *soundDocuments) check(run string, format edn.Format, text []byte) ([]byte, error) {
-	type key struct {
-		run    string
-		format edn.Format
-	}
-	if hash, _ := s.hashes.Load(key{run, format}); hash == xxhash.Sum64(text) {
+	if hash, _ := s.hashes.Load(documentKey{run, format}); hash == xxhash.Sum64(text) {
 		return text, nil
 	}
 	var document nemesis.Document
@@ -110,7 +111,7 @@ func (s *soundDocuments) check(run string, format edn.Format, text []byte) ([]by
 		text, err = format.Marshal(form)
 	}
 	if err == nil {
-		s.hashes.Store(key{run, format}, xxhash.Sum64(text))
+		s.hashes.Store(documentKey{run, format}, xxhash.Sum64(text))
 	}
 	return text, err
 }

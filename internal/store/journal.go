@@ -66,21 +66,47 @@ func (s *Store) eachInput(visit func(run string, in Input) error, from string, a
 	}, "SELECT run, kind, batch, format, body, answer FROM "+from+" ORDER BY seq", args...)
 }
 
-// Prune empties the journal behind the checkpoints. It spares the last
-// KeptAround, in case a finding comes, and sets aside what is near one.
-func (s *Store) Prune(now time.Time) error {
-	// The bound on seq stops the scan at the first input that is too young.
-	const prunable = `seq < coalesce((SELECT seq FROM journal WHERE at > ?1 ORDER BY seq LIMIT 1), 1 << 62)
-		AND seq <= (SELECT through FROM runs JOIN checkpoints USING (name, strategy) WHERE id = journal.run)`
-	const nearFinding = `kind IN (?3, ?4)
-		AND EXISTS (SELECT 1 FROM marks WHERE run = journal.run AND at BETWEEN journal.at - ?2 AND journal.at + ?2)`
-	cutoff := now.Add(-KeptAround).UnixMilli()
-	return s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec("INSERT INTO kept SELECT * FROM journal WHERE "+prunable+" AND "+nearFinding,
-			cutoff, KeptAround.Milliseconds(), Ops, Events)
-		if err == nil {
-			_, err = tx.Exec("DELETE FROM journal WHERE "+prunable, cutoff)
-		}
+// checkpointOfInput selects how far the checkpoint reaches in the campaign of a row of the journal.
+const checkpointOfInput = "SELECT through FROM runs JOIN checkpoints USING (name, strategy) WHERE id = journal.run"
+
+// Unsaved lists the campaigns that have inputs since their checkpoints.
+func (s *Store) Unsaved() (campaigns []Campaign, err error) {
+	err = s.eachRow(func(row *sql.Rows) error {
+		var c Campaign
+		err := row.Scan(&c.Name, &c.Strategy)
+		campaigns = append(campaigns, c)
 		return err
-	})
+	}, `SELECT DISTINCT name, strategy FROM (SELECT run, max(seq) AS last FROM journal GROUP BY run)
+		CROSS JOIN runs ON id = run LEFT JOIN checkpoints USING (name, strategy) WHERE last > coalesce(through, 0)`)
+	return campaigns, err
+}
+
+// TrimJournal empties the journal behind the checkpoints, a little at a time so that requests get their
+// turn. It spares the last KeptAround, in case a finding comes, and sets aside what is near one.
+func (s *Store) TrimJournal(now time.Time) error {
+	const inputsAtOnce = 128
+	var end int64
+	err := s.readers.QueryRow(`SELECT coalesce((SELECT seq FROM journal WHERE seq <= furthest AND at > ? ORDER BY seq LIMIT 1), furthest + 1)
+		FROM (SELECT coalesce(max(through), 0) AS furthest FROM checkpoints)`, now.Add(-KeptAround).UnixMilli()).Scan(&end)
+	for last, count := int64(0), inputsAtOnce; err == nil && count == inputsAtOnce; {
+		var list string
+		err = s.readers.QueryRow(`SELECT json_group_array(seq), coalesce(max(seq), 0), count(*) FROM (SELECT seq FROM journal
+			WHERE seq > ? AND seq < ? AND seq <= (`+checkpointOfInput+`) ORDER BY seq LIMIT ?)`, last, end, inputsAtOnce).Scan(&list, &last, &count)
+		if err == nil && count > 0 {
+			err = s.transact(func(tx *writer) error { return dropInputs(tx, list) })
+		}
+	}
+	return err
+}
+
+// dropInputs takes a JSON list of numbers in the journal.
+func dropInputs(tx *writer, list string) error {
+	const listed = " FROM journal WHERE seq IN (SELECT value FROM json_each(?1))"
+	err := tx.exec("INSERT INTO kept SELECT *"+listed+` AND kind IN (?3, ?4)
+		AND EXISTS (SELECT 1 FROM marks WHERE run = journal.run AND at BETWEEN journal.at - ?2 AND journal.at + ?2)`,
+		list, KeptAround.Milliseconds(), Ops, Events)
+	if err != nil {
+		return err
+	}
+	return tx.exec("DELETE"+listed, list)
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"qnemesis/edn"
@@ -22,6 +23,8 @@ type Run struct {
 	Finished         bool
 	// Served says that a server journals the run, and so can carry it on.
 	Served bool
+	// Position grows in the order that runs started.
+	Position int64
 }
 
 // SQLite lets a column hold anything, and JSON has no time past the year 9999.
@@ -35,15 +38,43 @@ const (
 
 // Runs lists every run, oldest first. A damaged entry is listed as well as it
 // can be, and reading its document says so.
-func (s *Store) Runs() (runs []Run, err error) {
+func (s *Store) Runs() ([]Run, error) { return s.entries("ORDER BY rowid") }
+
+// Run returns one run's entry.
+func (s *Store) Run(id string) (Run, error) {
+	runs, err := s.entries("WHERE id = ?", id)
+	if err != nil {
+		return Run{}, err
+	} else if len(runs) == 0 {
+		return Run{}, fmt.Errorf("%w: %.80q", ErrNoRun, id)
+	}
+	return runs[0], nil
+}
+
+// NoLimit is the limit of a list that goes on to the end.
+const NoLimit = -1
+
+// RunsAfter lists at most limit of the runs after a Position, oldest first. The first comes after 0.
+func (s *Store) RunsAfter(position, limit int64) ([]Run, error) {
+	return s.entries("WHERE rowid > ? ORDER BY rowid LIMIT ?", position, limit)
+}
+
+// RunsBefore lists at most limit of the runs just before a Position, oldest first.
+func (s *Store) RunsBefore(position, limit int64) ([]Run, error) {
+	runs, err := s.entries("WHERE rowid < ? ORDER BY rowid DESC LIMIT ?", position, limit)
+	slices.Reverse(runs)
+	return runs, err
+}
+
+func (s *Store) entries(which string, args ...any) (runs []Run, err error) {
 	err = s.eachRow(func(row *sql.Rows) error {
 		var run Run
 		var started, updated int64
-		err := row.Scan(&run.ID, &run.Campaign.Name, &run.Campaign.Strategy, &started, &updated, &run.Finished, &run.Served)
+		err := row.Scan(&run.Position, &run.ID, &run.Campaign.Name, &run.Campaign.Strategy, &started, &updated, &run.Finished, &run.Served)
 		run.Started, run.Updated = time.UnixMilli(started), time.UnixMilli(updated)
 		runs = append(runs, run)
 		return err
-	}, "SELECT "+entryColumns+" FROM runs ORDER BY rowid")
+	}, "SELECT rowid, "+entryColumns+" FROM runs "+which, args...)
 	return runs, err
 }
 

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,26 +41,29 @@ type Update struct {
 	Found bool
 }
 
-// Save stores all of an Update, or none of it.
-func (s *Store) Save(u Update) error {
-	if u.At.IsZero() {
-		u.At = time.Now()
-	}
-	err := s.transact(func(tx *sql.Tx) error {
-		for _, part := range []func(*sql.Tx, *Update) error{saveSetup, s.saveInput, saveDocument, saveRecords, saveFlags} {
-			if err := part(tx, &u); err != nil {
-				return err
+// Save stores all of some updates, or none of them.
+func (s *Store) Save(updates ...Update) error {
+	var run string
+	err := s.transact(func(tx *writer) error {
+		for _, u := range updates {
+			if run = u.Run; u.At.IsZero() {
+				u.At = time.Now()
+			}
+			for _, part := range []func(*writer, *Update) error{saveSetup, saveInput, saveDocument, saveRecords, saveFlags} {
+				if err := part(tx, &u); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("storing run %s: %w", u.Run, err)
+		return fmt.Errorf("storing run %s: %w", cmp.Or(run, updates[0].Run), err)
 	}
 	return nil
 }
 
-func saveSetup(tx *sql.Tx, u *Update) error {
+func saveSetup(tx *writer, u *Update) error {
 	if u.Setup == nil {
 		return nil
 	}
@@ -69,20 +72,19 @@ func saveSetup(tx *sql.Tx, u *Update) error {
 		return err
 	}
 	campaign, at := CampaignOf(*u.Setup), u.At.UnixMilli()
-	_, err = tx.Exec("INSERT INTO runs (id, name, strategy, started, updated, served, setup_edn) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	return tx.exec("INSERT INTO runs (id, name, strategy, started, updated, served, setup_edn) VALUES (?, ?, ?, ?, ?, ?, ?)",
 		u.Run, campaign.Name, campaign.Strategy, at, at, u.Input != nil, string(setup))
-	return err
 }
 
-func (s *Store) saveInput(tx *sql.Tx, u *Update) error {
+func saveInput(tx *writer, u *Update) error {
 	if u.Input == nil {
 		return nil
 	}
-	_, err := tx.Stmt(s.appendInput).Exec(u.Run, u.At.UnixMilli(), u.Input.Kind, u.Input.Batch, u.Input.Format, u.Input.Body, u.Input.Answer)
-	return err
+	return tx.exec("INSERT INTO journal (run, at, kind, batch, format, body, answer) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		u.Run, u.At.UnixMilli(), u.Input.Kind, u.Input.Batch, u.Input.Format, u.Input.Body, u.Input.Answer)
 }
 
-func saveDocument(tx *sql.Tx, u *Update) error {
+func saveDocument(tx *writer, u *Update) error {
 	if u.Document == nil {
 		return nil
 	}
@@ -94,7 +96,7 @@ func saveDocument(tx *sql.Tx, u *Update) error {
 	return updateRun(tx, u, "document_json = ?, document_edn = ?", string(asJSON), string(asEDN))
 }
 
-func saveRecords(tx *sql.Tx, u *Update) error {
+func saveRecords(tx *writer, u *Update) error {
 	for _, step := range slices.Concat(u.Records.Steps, u.Records.Revised) {
 		if err := saveRecord(tx, "steps", u.Run, step.Number, step); err != nil {
 			return err
@@ -117,18 +119,17 @@ type anyRecord interface {
 	nemesis.Step | nemesis.Window | nemesis.Trace
 }
 
-func saveRecord[Key int | string, Record anyRecord](tx *sql.Tx, table, run string, key Key, record Record) error {
+func saveRecord[Key int | string, Record anyRecord](tx *writer, table, run string, key Key, record Record) error {
 	text, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec("INSERT OR REPLACE INTO "+table+" VALUES (?, ?, ?)", run, key, string(text))
-	return err
+	return tx.exec("INSERT OR REPLACE INTO "+table+" VALUES (?, ?, ?)", run, key, string(text))
 }
 
-func saveFlags(tx *sql.Tx, u *Update) error {
+func saveFlags(tx *writer, u *Update) error {
 	if u.Found {
-		if _, err := tx.Exec("INSERT OR IGNORE INTO marks (run, at) VALUES (?, ?)", u.Run, u.At.UnixMilli()); err != nil {
+		if err := tx.exec("INSERT OR IGNORE INTO marks (run, at) VALUES (?, ?)", u.Run, u.At.UnixMilli()); err != nil {
 			return err
 		}
 	}
@@ -138,12 +139,9 @@ func saveFlags(tx *sql.Tx, u *Update) error {
 	return nil
 }
 
-func updateRun(tx *sql.Tx, u *Update, assignments string, values ...any) error {
-	result, err := tx.Exec("UPDATE runs SET "+assignments+", updated = ? WHERE id = ?", append(values, u.At.UnixMilli(), u.Run)...)
-	if err != nil {
-		return err
-	}
-	if n, err := result.RowsAffected(); err != nil || n > 0 {
+func updateRun(tx *writer, u *Update, assignments string, values ...any) error {
+	rows, err := tx.change("UPDATE runs SET "+assignments+", updated = ? WHERE id = ?", append(values, u.At.UnixMilli(), u.Run)...)
+	if err != nil || rows > 0 {
 		return err
 	}
 	return ErrNoRun

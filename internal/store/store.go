@@ -7,6 +7,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	_ "embed"
 	"errors"
@@ -27,6 +28,8 @@ const (
 	databaseFile = "qnemesis.db"
 	lockFile     = "server.lock"
 	maxReaders   = 4
+	// busyMillis is how long a write waits for another process's.
+	busyMillis = "10000"
 )
 
 var (
@@ -44,12 +47,11 @@ var (
 type Store struct {
 	dir string
 	// path is the database's, and absolute.
-	path string
-	// writer has one connection, so that writers queue here instead of polling in SQLite.
-	writer, readers *sql.DB
-	appendInput     *sql.Stmt
-	claim           *os.File
-	sound           soundDocuments
+	path             string
+	writing, readers *sql.DB
+	writer           writer
+	claim            *os.File
+	sound            soundDocuments
 }
 
 // Open opens the store in dir, and makes it if there is none.
@@ -80,14 +82,17 @@ func (s *Store) connect() error {
 		return err
 	}
 	s.path = path
-	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(10000)"
+	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(" + busyMillis + ")"
 	// The write-ahead log may grow to 64 MiB before a writer has to wait for the disk.
 	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)" +
 		"&_pragma=wal_autocheckpoint(16384)&_pragma=journal_size_limit(67108864)"
-	if s.writer, err = sql.Open("sqlite", source+writing); err != nil {
+	if s.writing, err = sql.Open("sqlite", source+writing); err != nil {
 		return err
 	}
-	s.writer.SetMaxOpenConns(1)
+	s.writer.statements = map[string]*sql.Stmt{}
+	if s.writer.conn, err = s.writing.Conn(context.Background()); err != nil {
+		return err
+	}
 	if err := s.setUp(); err != nil {
 		return err
 	}
@@ -95,8 +100,7 @@ func (s *Store) connect() error {
 		return err
 	}
 	s.readers.SetMaxOpenConns(maxReaders)
-	s.appendInput, err = s.writer.Prepare("INSERT INTO journal (run, at, kind, batch, format, body, answer) VALUES (?, ?, ?, ?, ?, ?, ?)")
-	return err
+	return nil
 }
 
 // setUp makes the tables, or brings them up to date. Processes take turns, because SQLite doesn't wait
@@ -111,18 +115,18 @@ func (s *Store) setUp() error {
 		return err
 	}
 	var version int
-	if err := s.writer.QueryRow("PRAGMA user_version").Scan(&version); err != nil || version == schemaVersion {
+	if err := s.writer.conn.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&version); err != nil || version == schemaVersion {
 		return err
 	}
 	if version < 0 || version > schemaVersion {
 		return fmt.Errorf("a newer qnemesis wrote it: its schema is version %d, and this one reads version %d", version, schemaVersion)
 	}
-	if _, err := s.writer.Exec("PRAGMA journal_mode = WAL"); err != nil {
+	// Only an empty database takes auto_vacuum from this. An older one needs Rewrite.
+	if err := s.writer.once("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	return s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", strings.Join(migrations[version:], "\n"), schemaVersion))
-		return err
+	return s.transact(func(w *writer) error {
+		return w.once(fmt.Sprintf("%s PRAGMA user_version = %d", strings.Join(migrations[version:], "\n"), schemaVersion))
 	})
 }
 
@@ -143,8 +147,8 @@ func (s *Store) Claim() (err error) {
 
 // Close syncs and closes the store.
 func (s *Store) Close() error {
-	errs := []error{s.syncAtClose()}
-	for _, db := range []*sql.DB{s.readers, s.writer} {
+	errs := []error{s.syncAtClose(), s.hold((*writer).close)}
+	for _, db := range []*sql.DB{s.readers, s.writing} {
 		if db != nil {
 			errs = append(errs, db.Close())
 		}
@@ -153,19 +157,6 @@ func (s *Store) Close() error {
 		errs = append(errs, s.claim.Close())
 	}
 	return errors.Join(errs...)
-}
-
-func (s *Store) transact(write func(*sql.Tx) error) error {
-	tx, err := s.writer.Begin()
-	if err != nil {
-		return err
-	}
-	// SQLite has already rolled back after some errors, and then refuses to again.
-	defer func() { _ = tx.Rollback() }()
-	if err := write(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }
 
 func (s *Store) eachRow(visit func(*sql.Rows) error, query string, args ...any) error {

@@ -24,7 +24,7 @@ func open(t *testing.T, dir string) *Store {
 
 func TestRefusesANewerStoreByName(t *testing.T) {
 	dir := t.TempDir()
-	_, err := open(t, dir).writer.Exec("PRAGMA user_version = 99")
+	_, err := open(t, dir).writing.Exec("PRAGMA user_version = 99")
 	must.Do(err)
 	_, err = Open(dir)
 	for _, want := range []string{filepath.Join(dir, databaseFile), "newer", "version 99"} {
@@ -110,13 +110,13 @@ func TestPruning(t *testing.T) {
 		journal("a", second)
 	}
 	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, writing([]byte("state"))))
-	must.Do(s.Prune(began.Add(200 * time.Second)))
+	must.Do(s.TrimJournal(began.Add(200 * time.Second)))
 	expect("a", []int64{80, 100, 120, 190}, nil)
 	expect("b", []int64{0}, []int64{0})
 
 	// What follows a prune of the newest inputs must still count as after the checkpoint.
-	must.Do(s.Prune(began.Add(time.Hour)))
+	must.Do(s.TrimJournal(began.Add(time.Hour)))
 	journal("a", 300)
-	must.Do(s.Prune(began.Add(time.Hour)))
+	must.Do(s.TrimJournal(began.Add(time.Hour)))
 	expect("a", []int64{80, 100, 120, 300}, []int64{300})
 }

@@ -62,13 +62,13 @@ class Run {
   }
 }
 
-// A source has overview(show, signal) and follow(id, show, signal). Each calls
+// A source has overview(before, show, signal) and follow(id, show, signal). Each calls
 // show with what it has, and again with any news, until the signal aborts.
 
 function savedSource(saved) {
   return {
     start: saved.start,
-    overview: async (show) => show(saved.overview),
+    overview: async (_before, show) => show(saved.overview),
     async follow(id, show, signal) {
       if (!Object.hasOwn(saved.runs, id)) throw new Error(`This report has no run ${id}.`);
       const packed = atob(saved.runs[id]), bytes = new Uint8Array(packed.length);
@@ -80,7 +80,7 @@ function savedSource(saved) {
   };
 }
 
-const retryAfter = 2000;
+const retryAfter = 2000, runsPerPage = 200;
 
 function liveSource(setStatus) {
   // An address typed with credentials would otherwise pass them on, which fetch refuses.
@@ -106,9 +106,10 @@ function liveSource(setStatus) {
 
   return {
     route,
-    async overview(show, signal) {
+    async overview(before, show, signal) {
+      const query = new URLSearchParams({ limit: runsPerPage, ...(before && { before }) });
       for (; !signal.aborted; await pause()) {
-        const campaigns = await get(route("v1/overview"), signal);
+        const campaigns = await get(route(`v1/overview?${query}`), signal);
         if (campaigns) show(campaigns);
       }
     },

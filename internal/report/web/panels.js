@@ -117,6 +117,13 @@ function agents(doc) {
   })), note(`${count(doc["matched-receives"])} receives met their sends, ${count(doc["unmatched-receives"])} didn't; ${plural(doc["late-events"], "event")} came late.`));
 }
 
+function pager(campaigns, before) {
+  const positions = campaigns.flatMap((campaign) => campaign.runs.map((run) => run.position)), full = positions.length === runsPerPage;
+  if (!before && !full) return null;
+  return note(positions.length ? `Totals and findings are those of the ${plural(positions.length, "run")} on this page.` : "There are no older runs.",
+    before && [" · ", link({ view: "campaigns" }, "Latest runs")], full && [" · ", link({ view: "campaigns", before: Math.min(...positions) }, "Older runs")]);
+}
+
 function campaignPanel(campaign) {
   const sighting = (s) => html("div", {}, link({ run: s.run, finding: s.id }, s.id), " ", dim(`at ${clock(millis(s.time))}`));
   const total = (key) => campaign.runs.reduce((sum, run) => sum + run[key], 0);

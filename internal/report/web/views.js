@@ -4,10 +4,10 @@ const main = document.getElementById("main");
 // A finding's chart starts this many milliseconds before its first fault.
 const leadIn = 10000;
 
-function overviewView() {
+function overviewView(before) {
   main.replaceChildren();
-  return (campaigns) => patch(main, html("h1", {}, "Campaigns"), campaigns.map(campaignPanel),
-    campaigns.length === 0 && section("No runs yet", note("Runs appear here as they start: point a Jepsen test at this server, or try ", html("code", {}, "qnemesis run --target sim"), ".")));
+  return (campaigns) => patch(main, html("h1", {}, "Campaigns"), !saved && pager(campaigns, before), campaigns.map(campaignPanel),
+    campaigns.length === 0 && !before && section("No runs yet", note("Runs appear here as they start: point a Jepsen test at this server, or try ", html("code", {}, "qnemesis run --target sim"), ".")));
 }
 
 function runView(run, source) {
@@ -76,7 +76,7 @@ let visit, refresh;
 async function navigate() {
   visit?.abort();
   const { signal } = (visit = new AbortController());
-  const { run: id, finding, view } = Object.fromEntries(new URLSearchParams(location.hash.slice(1) || source.start));
+  const { run: id, finding, view, before } = Object.fromEntries(new URLSearchParams(location.hash.slice(1) || source.start));
   patch(document.getElementById("crumbs"), link({ view: "campaigns" }, "qnemesis"), id && link({ run: id }, id), finding && html("span", {}, `finding ${finding.split(".").at(-1)}`));
   main.replaceChildren(note("Loading…"));
   refresh = undefined;
@@ -88,7 +88,7 @@ async function navigate() {
   };
   try {
     document.title = "qnemesis";
-    await (id ? source.follow(id, showRun, signal) : source.overview(overviewView(), signal));
+    await (id ? source.follow(id, showRun, signal) : source.overview(before, overviewView(before), signal));
   } catch (error) {
     if (!signal.aborted) problemView(error.message);
   }
