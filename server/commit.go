@@ -2,10 +2,12 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 
 	"qnemesis/edn"
+	"qnemesis/internal/api"
 	"qnemesis/internal/engine"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
@@ -124,6 +126,11 @@ func (s *submission) apply() error {
 		return nil
 	}
 	s.state, s.update = state, s.run.update(s.in, state)
+	if receipt, ok := reply.(api.Receipt); ok && s.format == edn.EDN {
+		// Most replies are these, and Marshal takes far longer.
+		s.reply = fmt.Appendf(nil, "{:received %d}", receipt.Received)
+		return nil
+	}
 	// The reply may share memory with the engine, so it is printed before the next input.
 	s.reply, err = s.format.Marshal(reply)
 	return err

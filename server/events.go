@@ -17,8 +17,11 @@ const mostQuickEvents = 100_000
 // Anything unusual takes the general path, which also words the errors.
 func decodeEvents(body []byte, format edn.Format, into *nemesis.Events) error {
 	if format == edn.EDN {
-		if events, rest, ok := splitEvents(body); ok && format.Unmarshal(rest, into) == nil {
-			into.Events = events
+		if plain, rest, ok := splitEvents(body); ok && rest == nil {
+			*into = plain
+			return nil
+		} else if ok && format.Unmarshal(rest, into) == nil {
+			into.Events = plain.Events
 			return nil
 		}
 	}
@@ -26,35 +29,35 @@ func decodeEvents(body []byte, format edn.Format, into *nemesis.Events) error {
 	return format.Unmarshal(body, into)
 }
 
-// splitEvents returns a batch's events, and the batch with none.
-func splitEvents(body []byte) (events []nemesis.Event, rest []byte, ok bool) {
+// splitEvents reads a batch as far as it is plain. If there is more, rest is the batch with no events.
+func splitEvents(body []byte) (batch nemesis.Events, rest []byte, ok bool) {
 	r := plainReader{body}
-	if !r.take("{") {
-		return nil, nil, false
+	if !r.take("{") || !r.take(":node ") {
+		return batch, nil, false
 	}
-	for !r.take(":events ") {
-		if isName := r.take(":node ") || r.take(":sender "); isName {
-			_, ok = r.text()
-		} else {
-			ok = r.take(":through ") && r.digits() != nil
-		}
-		if !ok {
-			return nil, nil, false
-		}
+	if batch.Node, ok = r.text(); !ok || !r.take(":through ") {
+		return batch, nil, false
 	}
-	if !r.take("[") {
-		return nil, nil, false
+	if batch.Through, ok = r.time(); !ok || !r.take(":events") || !r.take("[") {
+		return batch, nil, false
 	}
 	head := body[:len(body)-len(r.left)]
-	events = make([]nemesis.Event, 0, min(bytes.Count(r.left, []byte("{")), mostQuickEvents))
+	batch.Events = make([]nemesis.Event, 0, min(bytes.Count(r.left, []byte("{")), mostQuickEvents))
 	for !r.take("]") {
 		event, ok := r.event()
-		if !ok || len(events) == mostQuickEvents {
-			return nil, nil, false
+		if !ok || len(batch.Events) == mostQuickEvents {
+			return batch, nil, false
 		}
-		events = append(events, event)
+		batch.Events = append(batch.Events, event)
 	}
-	return events, slices.Concat(head, []byte("]"), r.left), true
+	tail := r.left
+	if r.take(":sender ") {
+		batch.Sender, ok = r.text()
+	}
+	if ok && r.take("}") && len(r.left) == 0 {
+		return batch, nil, true
+	}
+	return batch, slices.Concat(head, []byte("]"), tail), true
 }
 
 // plainReader reads EDN as our own printer writes it.
@@ -64,8 +67,7 @@ func (r *plainReader) event() (event nemesis.Event, ok bool) {
 	if !r.take("{") || !r.take(":time ") {
 		return event, false
 	}
-	nanoseconds, err := strconv.ParseInt(string(r.digits()), 10, 64)
-	if event.Time = time.Duration(nanoseconds); err != nil || !r.take(":kind ") {
+	if event.Time, ok = r.time(); !ok || !r.take(":kind ") {
 		return event, false
 	}
 	event.Kind, ok = r.text()
@@ -76,6 +78,11 @@ func (r *plainReader) event() (event nemesis.Event, ok bool) {
 		event.Recv, ok = r.message()
 	}
 	return event, ok && r.take("}")
+}
+
+func (r *plainReader) time() (time.Duration, bool) {
+	nanoseconds, err := strconv.ParseInt(string(r.digits()), 10, 64)
+	return time.Duration(nanoseconds), err == nil
 }
 
 func (r *plainReader) message() (nemesis.MessageID, bool) {

@@ -52,21 +52,27 @@ func (p *process) simulate(b *testing.B, c *client.Client, config sim.Config) {
 
 // fillWithStates sends windows of random events, until the server warns that the campaign is full.
 func (p *process) fillWithStates(b *testing.B, c *client.Client, setup nemesis.Setup) {
-	const windowsPerBatch, eventsPerWindow, kinds = 200, 12, 150
+	const windowsPerBatch = 200
 	run, chance := must.Get(c.Start(b.Context(), setup)), rand.New(rand.NewPCG(1, 2))
 	var now time.Duration
 	for !strings.Contains(fmt.Sprint(must.Get(run.Document(b.Context())).Warnings), "states, which is the limit") {
-		batch := nemesis.Events{Node: setup.Nodes[0]}
-		for range windowsPerBatch * eventsPerWindow {
-			now += nemesis.WindowLength / eventsPerWindow
-			batch.Events = append(batch.Events, nemesis.Event{Time: now, Kind: fmt.Sprint("filler-", chance.IntN(kinds))})
-		}
-		batch.Through = now
+		batch := randomWindows(chance, setup.Nodes[0], now, windowsPerBatch)
+		now = batch.Through
 		post(b, p.address+"/v1/runs/"+run.ID+"/events", must.Get(edn.EDN.Marshal(batch)))
 		must.Get(run.Next(b.Context(), nemesis.Request{Time: now}))
 	}
 	doc := must.Get(run.Finish(b.Context(), valid))
 	fmt.Printf("filled with %d more states\n", doc.NewStates)
+}
+
+func randomWindows(chance *rand.Rand, node string, from time.Duration, windows int) nemesis.Events {
+	const eventsPerWindow, kinds = 12, 150
+	batch := nemesis.Events{Node: node, Through: from}
+	for range windows * eventsPerWindow {
+		batch.Through += nemesis.WindowLength / eventsPerWindow
+		batch.Events = append(batch.Events, nemesis.Event{Time: batch.Through, Kind: fmt.Sprint("filler-", chance.IntN(kinds))})
+	}
+	return batch
 }
 
 func (p *process) megabytes(field string) float64 {
@@ -111,17 +117,23 @@ func (g *gatherer) AddEvents(_ int64, batch nemesis.Events) error {
 	}
 	held := &g.nodes[i]
 	held.through = batch.Through
-	for _, e := range batch.Events {
-		held.text = strconv.AppendQuote(append(appendInt(held.text, "{:time ", int(e.Time)), " :kind "...), e.Kind)
+	held.text = appendEvents(held.text, batch.Events)
+	return nil
+}
+
+// appendEvents is far quicker than Marshal, which leaves the processor to the server.
+func appendEvents(text []byte, events []nemesis.Event) []byte {
+	for _, e := range events {
+		text = strconv.AppendQuote(append(appendInt(text, "{:time ", int(e.Time)), " :kind "...), e.Kind)
 		if e.Send != 0 {
-			held.text = appendInt(held.text, " :send ", int(e.Send))
+			text = strconv.AppendUint(append(text, " :send "...), uint64(e.Send), 10)
 		}
 		if e.Recv != 0 {
-			held.text = appendInt(held.text, " :recv ", int(e.Recv))
+			text = strconv.AppendUint(append(text, " :recv "...), uint64(e.Recv), 10)
 		}
-		held.text = append(held.text, '}')
+		text = append(text, '}')
 	}
-	return nil
+	return text
 }
 
 func (g *gatherer) flush() error {
