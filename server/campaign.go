@@ -21,6 +21,10 @@ const (
 	smallBytes   = 512 << 10
 	journalShare = 2
 	linger       = 2 * time.Minute
+	// Every run waits while a checkpoint is taken, and many open runs make that slow. So the next is
+	// put off for restFactor times as long, up to mostPeriods of CheckpointEvery.
+	restFactor  = 200
+	mostPeriods = 10
 )
 
 // campaign owns one engine, for as long as it has open runs, and while it lingers. Its
@@ -40,6 +44,7 @@ type campaign struct {
 	journalled int
 	// saved is the checkpoint's size in bytes.
 	saved int
+	rest  time.Duration
 }
 
 func (c *campaign) locked(work func() error) (err error) {
@@ -102,7 +107,8 @@ func (c *campaign) tidy() error {
 		defer c.release()
 		return c.checkpoint()
 	}
-	if c.journalled >= checkpointBytes || c.worthSaving() && time.Since(c.checkpointed) >= c.server.config.CheckpointEvery {
+	since := time.Since(c.checkpointed)
+	if due := c.journalled >= checkpointBytes || c.worthSaving() && since >= c.server.config.CheckpointEvery; due && since >= c.rest {
 		return c.checkpoint()
 	}
 	return nil
@@ -120,7 +126,7 @@ func (c *campaign) checkpoint() error {
 		err = c.server.store.SaveCheckpoint(c.key, c.engine.Save)
 	}
 	if err == nil {
-		c.journalled = 0
+		c.journalled, c.rest = 0, min(restFactor*time.Since(c.checkpointed), mostPeriods*c.server.config.CheckpointEvery)
 		c.server.metrics.checkpoints.Inc()
 		c.saved, err = c.server.store.CheckpointBytes(c.key)
 	}
