@@ -28,6 +28,8 @@ const (
 	databaseFile = "qnemesis.db"
 	lockFile     = "server.lock"
 	maxReaders   = 4
+	// The write-ahead log may grow to logPages before a writer has to copy it into the database.
+	logPages, pageBytes = 16384, 4096
 	// busyMillis is how long a write waits for another process's.
 	busyMillis = "10000"
 )
@@ -83,9 +85,8 @@ func (s *Store) connect() error {
 	}
 	s.path = path
 	source := (&url.URL{Scheme: "file", Path: path}).String() + "?_pragma=busy_timeout(" + busyMillis + ")"
-	// The write-ahead log may grow to 64 MiB before a writer has to wait for the disk.
-	const writing = "&_txlock=immediate&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)" +
-		"&_pragma=wal_autocheckpoint(16384)&_pragma=journal_size_limit(67108864)"
+	writing := fmt.Sprintf("&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)&_pragma=wal_autocheckpoint(%d)&_pragma=journal_size_limit(%d)",
+		logPages, logPages*pageBytes)
 	if s.writing, err = sql.Open("sqlite", source+writing); err != nil {
 		return err
 	}

@@ -31,8 +31,15 @@ func (s *Store) Sync() error {
 // Backfill copies the write-ahead log into the database, as far as readers
 // allow, so that no writer has to stop and do it. It may sync nothing.
 func (s *Store) Backfill() error {
-	_, err := s.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
-	return err
+	const backfill, longLog, passes = "PRAGMA wal_checkpoint(PASSIVE)", logPages / 4, 3
+	for range passes {
+		var pages int
+		if err := s.readers.QueryRow(backfill).Scan(new(int), &pages, new(int)); err != nil || pages < longLog {
+			return err
+		}
+	}
+	// The log starts again only once it is all copied, and steady writes never allow that. They wait for the last little.
+	return s.hold(func(w *writer) error { return w.once(backfill) })
 }
 
 // syncAtClose is needed because SQLite syncs only when the last process closes.
