@@ -21,10 +21,11 @@ const (
 	smallBytes   = 512 << 10
 	journalShare = 2
 	linger       = 2 * time.Minute
-	// Every run waits while a checkpoint is taken, and many open runs make that slow. So the next is
-	// put off for restFactor times as long, up to mostPeriods of CheckpointEvery.
-	restFactor  = 200
-	mostPeriods = 10
+	// Every run waits while a checkpoint is taken, and many open runs make that slow. After a
+	// slow one, the next is put off for restFactor times as long, up to mostPeriods of CheckpointEvery.
+	slowCheckpoint = 50 * time.Millisecond
+	restFactor     = 200
+	mostPeriods    = 10
 )
 
 // campaign owns one engine, for as long as it has open runs, and while it lingers. Its
@@ -126,7 +127,10 @@ func (c *campaign) checkpoint() error {
 		err = c.server.store.SaveCheckpoint(c.key, c.engine.Save)
 	}
 	if err == nil {
-		c.journalled, c.rest = 0, min(restFactor*time.Since(c.checkpointed), mostPeriods*c.server.config.CheckpointEvery)
+		c.journalled, c.rest = 0, 0
+		if took := time.Since(c.checkpointed); took > slowCheckpoint {
+			c.rest = min(restFactor*took, mostPeriods*c.server.config.CheckpointEvery)
+		}
 		c.server.metrics.checkpoints.Inc()
 		c.saved, err = c.server.store.CheckpointBytes(c.key)
 	}

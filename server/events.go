@@ -54,6 +54,9 @@ func splitEvents(body []byte) (batch nemesis.Events, rest []byte, ok bool) {
 	if r.take(":sender ") {
 		batch.Sender, ok = r.text()
 	}
+	if ok && r.take(":health") {
+		batch.Health, ok = r.health()
+	}
 	if ok && r.take("}") && len(r.left) == 0 {
 		return batch, nil, true
 	}
@@ -78,6 +81,19 @@ func (r *plainReader) event() (event nemesis.Event, ok bool) {
 		event.Recv, ok = r.message()
 	}
 	return event, ok && r.take("}")
+}
+
+// health reads that of an agent with no problems.
+func (r *plainReader) health() (*nemesis.Health, bool) {
+	if !r.take("{") || !r.take(":dropped ") {
+		return nil, false
+	}
+	dropped, err := strconv.ParseInt(string(r.digits()), 10, 64)
+	health := &nemesis.Health{Dropped: dropped}
+	if r.take(`:watching ["exits" "stops"]`) {
+		health.Watching = []string{"exits", "stops"}
+	}
+	return health, err == nil && r.take("}")
 }
 
 func (r *plainReader) time() (time.Duration, bool) {

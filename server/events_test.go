@@ -26,8 +26,9 @@ func TestQuickEventsAgreeWithTheGeneralPath(t *testing.T) {
 		` :other 1 `, ` :events nil `, ` :events [] `, ` "events" [] `, ` :EVENTS [{:time 1}] `, ` :through :x `, ` :health {:dropped 2} `,
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		printed := must.Get(edn.EDN.Marshal(nemesis.Events{Node: "n1", Through: 9, Sender: "a", Events: rapid.SliceOfN(event, 1, 2).Draw(t, "events")}))
-		if _, _, ok := splitEvents(printed); !ok {
+		health := rapid.SampledFrom([]*nemesis.Health{nil, {Dropped: 3}, {Watching: []string{"exits", "stops"}}}).Draw(t, "health")
+		printed := must.Get(edn.EDN.Marshal(nemesis.Events{Node: "n1", Through: 9, Sender: "a", Events: rapid.SliceOfN(event, 1, 2).Draw(t, "events"), Health: health}))
+		if _, rest, ok := splitEvents(printed); !ok || rest != nil {
 			t.Fatalf("%s doesn't take the quick path", printed)
 		}
 		oddity := rapid.SampledFrom(oddities).Draw(t, "oddity")

@@ -152,7 +152,8 @@ func (r *realTime) AddOps(batch int64, ops []edn.Op) error {
 
 func (r *realTime) AddEvents(batch int64, e nemesis.Events) error {
 	r.await(e.Through)
-	r.body = append(appendEvents(fmt.Appendf(r.body[:0], "{:node %q :through %d :events [", e.Node, e.Through), e.Events), "]}"...)
+	const likeAnAgent = `] :sender "agent" :health {:dropped 0}}`
+	r.body = append(appendEvents(fmt.Appendf(r.body[:0], "{:node %q :through %d :events [", e.Node, e.Through), e.Events), likeAnAgent...)
 	return r.send("events", batch)
 }
 
