@@ -73,16 +73,16 @@ func tinyRun(b *testing.B, c *client.Client, chance *rand.Rand) nemesis.Document
 }
 
 // runOnce ends by fetching the report, as the adapter does.
-func (p *process) runOnce(b *testing.B, c *client.Client, config sim.Config) nemesis.Document {
+func (p *process) runOnce(b *testing.B, c *client.Client, config sim.Config) {
 	run := must.Get(c.Start(b.Context(), config.Setup()))
 	chooser := &gatherer{Chooser: target.Remote(b.Context(), run), b: b, url: p.address + "/v1/runs/" + run.ID, hourly: func() {}}
 	result := must.Get(sim.Run(b.Context(), config, chooser))
 	must.Do(chooser.flush())
-	document := must.Get(run.Finish(b.Context(), result.Verdict()))
-	report := must.Get(http.Get(chooser.url + "/report"))
+	must.Get(run.Finish(b.Context(), result.Verdict()))
+	report, err := http.Get(chooser.url + "/report")
+	must.Do(err)
 	defer report.Body.Close()
 	if must.Get(io.Copy(io.Discard, report.Body)); report.StatusCode != http.StatusOK {
 		b.Fatalf("the report of %s: %s", run.ID, report.Status)
 	}
-	return document
 }

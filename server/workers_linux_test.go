@@ -32,7 +32,7 @@ var (
 // so it also reports how late each decision came: its wait, and that for the batches before it. The
 // baseline is /healthz, asked for meanwhile.
 func BenchmarkWorkers(b *testing.B) {
-	const startsSpreadOver, patience = 10 * time.Second, 15 * time.Second
+	const startsSpreadOver, patience = 10 * time.Second, 25 * time.Second
 	// The clusters' own collections would count as the server's delay.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	for b.Loop() {
@@ -54,6 +54,8 @@ func BenchmarkWorkers(b *testing.B) {
 			health = append(health, time.Since(asked))
 		}
 		group.Wait()
+		// A run goes on for a while after its time is up, to heal.
+		seconds := (time.Since(began) - startsSpreadOver).Seconds()
 		if ctx.Err() != nil {
 			b.Log("the workers fell behind real time, and were stopped")
 		}
@@ -66,8 +68,8 @@ func BenchmarkWorkers(b *testing.B) {
 		reportSpread(b, "late", late)
 		reportSpread(b, "healthz", health)
 		b.ReportMetric(float64(len(took)), "nexts")
-		b.ReportMetric(float64(requests)/workFor.Seconds(), "requests/s")
-		b.ReportMetric(p.cpu().Seconds()/workFor.Seconds(), "server-cores")
+		b.ReportMetric(float64(requests)/seconds, "requests/s")
+		b.ReportMetric(p.cpu().Seconds()/seconds, "server-cores")
 		b.ReportMetric(p.megabytes("VmHWM"), "peak-MB")
 	}
 }

@@ -25,9 +25,10 @@ func storeToPrune(t *testing.T) string {
 	for _, id := range []string{"old", "found", "damaged", "elsewhere", "open", "new"} {
 		setup := nemesis.Setup{Name: "a", Nodes: []string{"n1"}, Strategy: nemesis.Jepsen}
 		update := store.Update{Run: id, At: time.Now().Add(-48 * time.Hour), Setup: &setup, Finished: id != "open"}
-		if id == "elsewhere" {
+		switch id {
+		case "elsewhere":
 			setup.Name = "b"
-		} else if id == "new" {
+		case "new":
 			update.At = time.Now()
 		}
 		run := must.Get(must.Get(nemesis.NewCampaign(setup.Strategy)).Start(id, setup))

@@ -59,12 +59,13 @@ func Overview(db *store.Store, runs []store.Run) ([]Campaign, error) {
 	}
 	for _, run := range runs {
 		document, _, err := db.CheckedDocument(run.ID, edn.JSON)
-		if isDamage(err) {
+		switch {
+		case isDamage(err):
 			document = run.StandIn(err)
-		} else if errors.Is(err, store.ErrNoRun) {
+		case errors.Is(err, store.ErrNoRun):
 			// It has been deleted since it was listed.
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		campaigns[positions[run.Campaign]].add(run, &document)
