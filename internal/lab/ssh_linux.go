@@ -83,6 +83,7 @@ func (k *sshKeys) clientFiles() map[string]string {
 }
 
 // sshConfig goes before the machine's own settings, which other hosts keep.
+// Jepsen connects anew for each file, and OpenSSH's default key exchange costs ten times this one.
 func sshConfig(hosts []*Host) string {
 	var patterns []string
 	for _, host := range hosts {
@@ -98,6 +99,7 @@ func sshConfig(hosts []*Host) string {
   UpdateHostKeys no
   ProxyCommand none
   ControlPath none
+  KexAlgorithms curve25519-sha256
 Host *
 `
 }
