@@ -128,7 +128,7 @@ func TestSuitesGiveTheExpectedVerdict(t *testing.T) {
 
 func TestTheSuitesOwnLogic(t *testing.T) {
 	classpath := strings.Join([]string{"common/src", "common/test", "etcd/src", "etcd/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
-	const script = `(require 'suite.failure-test 'suite.membership-test 'suite.etcd.watch-test)
+	const script = `(require 'suite.failure-test 'suite.membership-test 'suite.store-test 'suite.etcd.watch-test)
 		(System/exit (if (clojure.test/successful? (clojure.test/run-all-tests #"suite\..*")) 0 1))`
 	java := testneed.Java(t)
 	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()

@@ -18,7 +18,8 @@
             [jepsen.generator :as gen]
             [jepsen.nemesis.combined :as combined]
             [jepsen.tests :as tests]
-            [qnemesis.jepsen :as qnemesis]))
+            [qnemesis.jepsen :as qnemesis]
+            [suite.store :as store]))
 
 (def ^:private default-faults [:partition :kill :pause])
 
@@ -106,6 +107,7 @@
 (defn main
   "Runs a suite from the command line, with its faults chosen by qnemesis."
   [suite args]
+  (store/quicken!)
   (cli/run! (merge (cli/single-test-cmd {:test-fn  #(qnemesis/wrap-test (stock-test suite %) (adapter-options suite %))
                                          :opt-spec (flags suite)
                                          :usage    (str "Usage: jepsen-tests/run " (:name suite) " [OPTIONS]")})

@@ -9,7 +9,8 @@
                           HttpRequest$BodyPublishers HttpResponse HttpResponse$BodyHandlers
                           HttpTimeoutException)
            (java.time Duration)
-           (java.util Base64)))
+           (java.util Base64)
+           (java.util.concurrent Executor)))
 
 (set! *warn-on-reflection* true)
 
@@ -21,6 +22,8 @@
   (delay (-> (HttpClient/newBuilder)
              (.version HttpClient$Version/HTTP_1_1)
              (.connectTimeout timeout)
+             ;; None of its tasks blocks, and handing them to a pool costs more than they do.
+             (.executor (reify Executor (execute [_ task] (.run task))))
              (.build))))
 
 (def port 2379)
