@@ -32,6 +32,11 @@
       (io/copy in out)
       (.toByteArray out))))
 
+(defn get!
+  "Returns a document, or throws an IOException."
+  [settings path]
+  (read-reply (.getInputStream (doto (connect settings path) (.setRequestProperty "Accept" "application/edn")))))
+
 (defn- exchange! [settings path ^String body]
   (let [connection (connect settings path)]
     (doto connection

@@ -1,6 +1,7 @@
 (ns ^:no-doc qnemesis.link
   "One run's connection to the server. A background thread streams the history
-  and asks for decisions, keeping every batch until it is acknowledged.
+  and asks for decisions, keeping every batch until it is acknowledged. Another
+  wakes it when a trigger fires.
 
   Only `open!` and `finish!` do I/O on the caller's thread, or wait. The rest is
   for Jepsen's interpreter, and touches nothing but memory."
@@ -8,7 +9,8 @@
             [qnemesis.http :as http]
             [qnemesis.text :as text]
             [qnemesis.wire :as wire])
-  (:import (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
+  (:import (java.io IOException)
+           (java.util.concurrent ConcurrentLinkedQueue Semaphore TimeUnit)
            (java.util.concurrent.atomic AtomicLong)))
 
 (set! *warn-on-reflection* true)
@@ -100,7 +102,7 @@
   (when-not (:cut-short? @status)
     (try (backlog/add! backlog text)
          (.incrementAndGet batch-count)
-         (catch java.io.IOException e
+         (catch IOException e
            (swap! status assoc :cut-short? true)
            (warn! link (str "no room for the history that the server lacks (" (ex-message e)
                             "); it won't get the rest, and the test's own generator takes over"))))))
@@ -148,11 +150,11 @@
 
 (defn- heard
   "The status after a reply to a request that was made from `asked`."
-  [status asked {:keys [op offer prefer speed triggers]}]
+  [status asked {:keys [op offer prefer speed triggers wait-until]}]
   (let [id (:decision op)]
     (cond-> (-> status
                 (dissoc :waiting-since :failing?)
-                (assoc :armed? (boolean (seq triggers)), :preferred prefer))
+                (assoc :armed-until (when (seq triggers) (or wait-until 0)), :preferred prefer))
       (and (number? speed) (pos? speed))
       (assoc :speed speed)
 
@@ -182,6 +184,13 @@
               (and offers-due (< time offers-due) (not failing?)) (swap! status dissoc :waiting-since)
               :else (ask! link time asked))))))
 
+(defn- rest-ms
+  "While triggers are armed, the time that the server asked to be called at is kept more closely."
+  [{:keys [status ^AtomicLong clock]}]
+  (if-let [until (:armed-until @status)]
+    (-> (- until (.get clock)) (quot 1000000) inc (min poll-ms) (max armed-poll-ms))
+    poll-ms))
+
 (defn- pump! [{:keys [status ^Semaphore alarm ^AtomicLong clock] :as link}]
   (while (not (:stopped? @status))
     (try (exchange! link)
@@ -189,8 +198,20 @@
            (when-not (:failing? (first (swap-vals! status assoc :failing? true)))
              (warn! link (format "lost the server at %.1f s (%s); retrying, and after %s s the test's own generator takes over"
                                  (/ (.get clock) 1e9) (ex-message e) (:patience (:settings link)))))))
-    (.tryAcquire alarm (long (if (:armed? @status) armed-poll-ms poll-ms)) TimeUnit/MILLISECONDS)
+    (.tryAcquire alarm (long (rest-ms link)) TimeUnit/MILLISECONDS)
     (.drainPermits alarm)))
+
+(defn- await-strikes!
+  "A trigger that fires is disarmed, so a change in the armed triggers may mean that a strike is ready."
+  [{:keys [settings run status] :as link}]
+  (loop [version 0]
+    (when-not (:stopped? @status)
+      ;; It is for pump! to report a lost server.
+      (let [latest (try (:version (http/get! settings (str "/v1/runs/" run "/triggers?after=" version)))
+                        (catch IOException _ nil))]
+        (cond (nil? latest)         (Thread/sleep (long poll-ms))
+              (not= version latest) (wake! link))
+        (recur (long (or latest version)))))))
 
 (defn- spawn! [^Runnable task]
   (doto (Thread. task "qnemesis") (.setDaemon true) (.start)))
@@ -221,6 +242,8 @@
                        (atom {:warnings []})
                        (backlog/backlog) (AtomicLong.) (AtomicLong.) (wire/op-writer))]
     (spawn! #(pump! link))
+    (when (:triggers? setup)
+      (spawn! #(await-strikes! link)))
     link))
 
 (defn stop!

@@ -2,6 +2,7 @@
   (:require [clojure.test :refer [deftest is use-fixtures]]
             [qnemesis.backlog :as backlog]
             [qnemesis.harness :as harness :refer [eventually weather!]]
+            [qnemesis.http :as http]
             [qnemesis.link :as link]))
 
 (use-fixtures :each (fn [run] (try (run) (finally (weather! :up)))))
@@ -53,6 +54,22 @@
     (link/decline! link (:decision op))
     (is (< (:decision op) (:decision (:op (await-decision link (:decision op))))))
     (link/finish! link {:valid? true})))
+
+(deftest a-change-in-the-triggers-brings-a-request-without-a-poll
+  ;; When a strategy arms a trigger is up to it, so the changes are added to the server's versions.
+  (let [changes (atom 0), asked (promise), get! http/get!]
+    (with-redefs [link/poll-ms 3600000
+                  http/get!    (fn [settings path]
+                                 (let [armed (get! settings path)]
+                                   (deliver asked path)
+                                   (update armed :version + @changes)))]
+      (let [link (link/open! (harness/settings {}) {:name "strikes", :nodes ["n1"], :triggers? true} (fn [_]))]
+        (is (= (str "/v1/runs/" (:run link) "/triggers?after=0") (deref asked 60000 nil)))
+        (dotimes [_ 2]
+          (reads! link 1)
+          (swap! changes inc)
+          (is (eventually #(empty? (:ops link)))))
+        (is (= 4 (:ops (link/finish! link {:valid? true}))))))))
 
 (deftest every-op-arrives-once-through-outages
   (doseq [mode [:down :hung :lossy]]

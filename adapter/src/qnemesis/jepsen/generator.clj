@@ -19,8 +19,8 @@
 (set! *warn-on-reflection* true)
 
 (def ^:private glance-nanos
-  "The longest that the interpreter may sleep before it looks for a decision."
-  2000000)
+  "The longest that the interpreter may sleep before it looks for a decision. Every look costs a wake-up."
+  10000000)
 
 (defn- world [test ctx]
   {:now    (:time ctx)
