@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		demoCommand(),
 		huntCommand(),
 		labCommand(),
+		manifestsCommand(),
 		pruneCommand(),
 		runCommand(),
 		replayCommand(),
