@@ -2,6 +2,7 @@
 ARG BASE_IMAGE=docker.io/library/debian:12-slim
 ARG CONTROL_IMAGE=docker.io/library/debian:13-slim
 ARG GO_IMAGE=docker.io/library/golang:1.26
+ARG JAVA_IMAGE=docker.io/library/eclipse-temurin:21
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src
@@ -34,3 +35,26 @@ RUN add-packages openssh-server sudo iptables iproute2 procps psmisc \
  && rm /etc/ssh/ssh_host_*
 COPY docker/node /usr/local/bin/run-node
 ENTRYPOINT ["run-node"]
+
+# Jepsen's jars are fetched once, here, and not by every pod. The etcd suite's include the other suites'.
+FROM control AS fetch
+COPY docker/copy-jars /usr/local/sbin/
+RUN cd /qnemesis/jepsen-tests/etcd && copy-jars /jars
+
+FROM scratch AS jepsen
+COPY --from=fetch /jars /
+
+FROM ${JAVA_IMAGE} AS java
+
+# A whole test in one container. The lab's hosts see its files, so it needs a node's packages too.
+FROM node AS worker
+RUN add-packages openssh-client git gnuplot-nox graphviz
+COPY --from=java /opt/java/openjdk /opt/java/openjdk
+COPY --from=jepsen / /opt/jepsen
+COPY adapter /qnemesis/adapter
+COPY jepsen-tests /qnemesis/jepsen-tests
+COPY --from=build /qnemesis /usr/local/bin/qnemesis
+ENV JAVA_HOME=/opt/java/openjdk JEPSEN_CLASSPATH=/opt/jepsen/* QNEMESIS_BIN=/usr/local/bin/qnemesis
+ENV PATH=/opt/java/openjdk/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+WORKDIR /qnemesis
+ENTRYPOINT ["qnemesis"]

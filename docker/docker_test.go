@@ -1,4 +1,4 @@
-// Package docker_test checks the compose cluster as far as is possible without a Docker engine.
+// Package docker_test checks the images and the compose cluster as far as is possible without a Docker engine.
 package docker_test
 
 import (
@@ -76,6 +76,7 @@ func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
 	dockerfile, err := os.ReadFile("Dockerfile")
 	must.Do(err)
 	_, node, _ := strings.Cut(string(dockerfile), " AS node\n")
+	node, _, _ = strings.Cut(node, "\nFROM ")
 	files, err := filepath.Glob(testneed.Repo("jepsen-tests", "*", "needs"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no needs files: %v", err)
@@ -88,6 +89,43 @@ func TestNodesHaveWhatTheSuitesNeed(t *testing.T) {
 				t.Errorf("%s names %s, which the node image lacks", file, debianPackage)
 			}
 		}
+	}
+}
+
+func TestTheWorkersJarsServeEverySuite(t *testing.T) {
+	fetched := string(must.Get(os.ReadFile(testneed.Repo("jepsen-tests", "etcd", "project.clj"))))
+	for _, file := range must.Get(filepath.Glob(testneed.Repo("jepsen-tests", "*", "project.clj"))) {
+		dependencies := regexp.MustCompile(`\[[\w./-]+ "\d[^"]*"`).FindAllString(string(must.Get(os.ReadFile(file))), -1)
+		if len(dependencies) == 0 {
+			t.Errorf("found no dependencies in %s", file)
+		}
+		for _, dependency := range dependencies {
+			if !strings.Contains(fetched, dependency) {
+				t.Errorf("%s needs %s], but the worker image has only the etcd suite's jars", file, dependency)
+			}
+		}
+	}
+}
+
+func TestCopyJarsKeepsJarsOfTheSameName(t *testing.T) {
+	folder := t.TempDir()
+	for _, group := range []string{"one", "two"} {
+		must.Do(os.Mkdir(filepath.Join(folder, group), 0o700))
+		must.Do(os.WriteFile(filepath.Join(folder, group, "core.jar"), []byte(group), 0o600))
+	}
+	must.Do(os.WriteFile(filepath.Join(folder, "lein"), []byte("#!/bin/sh\necho src:one/core.jar:two/core.jar\n"), 0o700))
+	t.Setenv("PATH", folder+":"+os.Getenv("PATH"))
+	copyJars := exec.Command(testneed.Repo("docker", "copy-jars"), "jars")
+	copyJars.Dir = folder
+	if output, err := copyJars.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	var copied []string
+	for _, jar := range must.Get(filepath.Glob(filepath.Join(folder, "jars", "*.jar"))) {
+		copied = append(copied, string(must.Get(os.ReadFile(jar))))
+	}
+	if !slices.Equal(copied, []string{"one", "two"}) {
+		t.Errorf("copied %q", copied)
 	}
 }
 
