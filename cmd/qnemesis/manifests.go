@@ -2,20 +2,49 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"qnemesis/internal/api"
 	"qnemesis/internal/manifests"
+	"qnemesis/nemesis"
 )
 
-// passedToHunt are the flags that a worker's hunt gets as they were given.
-var passedToHunt = []struct{ name, usage string }{
-	{"vary", "NAME=a,b,c fills {NAME} in the command; repeatable"},
-	{"strategy", "what chooses the faults"},
-	{"target", "a built-in target in place of a command: sim or etcd"},
-	{"bug", "the built-in target's bug"},
+// passedToHunt are the flags that a worker's hunt gets as they were given. A slip that is
+// caught here would otherwise show only in the logs of pods that keep failing.
+var passedToHunt = []struct {
+	name, usage string
+	check       func(value string) error
+}{
+	{"vary", "NAME=a,b,c fills {NAME} in the command; repeatable", nil},
+	{"strategy", "what chooses the faults", amongChoices(nemesis.Strategies()...)},
+	{"fault-rate", "the faults per minute that random and jepsen-matched keep to", parsesWith(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) })},
+	{"command-timeout", "end a run that takes longer", parsesWith(time.ParseDuration)},
+	{"target", "a built-in target in place of a command: sim or etcd", amongChoices("sim", "etcd")},
+	{"bug", "the built-in target's bug", nil},
+}
+
+func amongChoices[T ~string](choices ...T) func(string) error {
+	return func(value string) error {
+		if !slices.Contains(choices, T(value)) {
+			return fmt.Errorf("choose from %v", choices)
+		}
+		return nil
+	}
+}
+
+func parsesWith[T float64 | time.Duration](parse func(string) (T, error)) func(string) error {
+	return func(value string) error {
+		number, err := parse(value)
+		if err == nil && number < 0 {
+			return errors.New("it can't be negative")
+		}
+		return err
+	}
 }
 
 type manifestsOptions struct {
@@ -30,7 +59,7 @@ func manifestsCommand() *cobra.Command {
 		Short: "Print the Kubernetes objects for a hunt on many machines",
 		Long: `Print the Kubernetes objects for a hunt: a server with its volume, Service and token,
 and a Job of privileged pods that each run COMMAND over and over, as one campaign.
-COMMAND runs in the image, with no shell.
+COMMAND runs in the image, with no shell. With --target, what follows -- is flags of "qnemesis run".
 
 The output holds the token. That is from --token-file or ` + api.TokenVariable + `, or else is made
 once for each --name and kept in your configuration folder, so that applying again changes nothing.`,
@@ -40,10 +69,13 @@ once for each --name and kept in your configuration folder, so that applying aga
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 				return errors.New("put the command after --")
 			}
-			if (len(args) > 0) == cmd.Flags().Changed("target") {
-				return errors.New("give either a command after --, or --target")
+			if cmd.Flags().Changed("target") {
+				return nil
 			}
-			return nil
+			if len(args) == 0 {
+				return errors.New("give a command after --, or --target")
+			}
+			return refuseFlags(cmd, "a command", "bug")
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Command = args
@@ -67,7 +99,10 @@ once for each --name and kept in your configuration folder, so that applying aga
 	for _, flag := range passedToHunt {
 		flags.Func(flag.name, "for hunt: "+flag.usage, func(value string) error {
 			o.HuntFlags = append(o.HuntFlags, "--"+flag.name+"="+value)
-			return nil
+			if flag.check == nil {
+				return nil
+			}
+			return flag.check(value)
 		})
 	}
 	return cmd

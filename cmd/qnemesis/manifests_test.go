@@ -32,10 +32,14 @@ func TestManifestsKeepTheirTokenUnlessGivenOne(t *testing.T) {
 
 func TestManifestsRefuseMisuse(t *testing.T) {
 	for args, want := range map[string]string{
-		"--image i":                     "give either a command",
-		"--image i --target sim -- run": "give either a command",
-		"--image i run":                 "put the command after --",
-		"-- run":                        "--image must name an image",
+		"--image i":                            "give a command",
+		"--image i --bug b -- run":             "--bug",
+		"--image i --target smi":               "choose from [sim etcd]",
+		"--image i --strategy best -- run":     "choose from",
+		"--image i --fault-rate -1 -- run":     "can't be negative",
+		"--image i --command-timeout 5 -- run": "missing unit",
+		"--image i run":                        "put the command after --",
+		"-- run":                               "--image must name an image",
 	} {
 		if out, err := executeRoot(t, strings.Fields("manifests "+args)...); out != "" || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: printed %q with the error %v, want %q", args, out, err, want)

@@ -39,7 +39,7 @@ type Config struct {
 	Campaign string
 	// HuntFlags go to each worker's hunt as they are.
 	HuntFlags []string
-	// Command is empty for a built-in target.
+	// Command is the test, or a built-in target's flags.
 	Command []string
 
 	// CPU and Memory are what each worker asks for, and Storage is the size of the server's volume.

@@ -88,6 +88,8 @@ func (c Config) huntArgs() []string {
 	args := slices.Concat([]string{
 		"hunt", "--server", fmt.Sprintf("http://%s:%d", c.server(), port), "--campaign", cmp.Or(c.Campaign, c.Name),
 		"--workers", "1", "--duration", c.Duration.String(),
+		// A night's passes would fill the pod's disk, and get it evicted.
+		"--drop-passes",
 	}, c.HuntFlags)
 	if len(c.Command) == 0 {
 		return args

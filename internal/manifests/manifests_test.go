@@ -113,7 +113,7 @@ func TestTheObjectsFitTogether(t *testing.T) {
 	if s, w := server.container(), job.container(); s.Security.Privileged || !w.Security.Privileged || s.Image != c.ServerImage || w.Image != c.Image {
 		t.Errorf("the server is %+v, and a worker %+v", s, w)
 	}
-	want := "qnemesis hunt --server http://" + service.Metadata.Name + ":5000 --campaign no --workers 1 --duration 1h0m0s -- jepsen-tests/run etcd"
+	want := "qnemesis hunt --server http://" + service.Metadata.Name + ":5000 --campaign no --workers 1 --duration 1h0m0s --drop-passes -- jepsen-tests/run etcd"
 	if got := strings.Join(slices.Concat(job.container().Command, job.container().Args), " "); got != want || job.Spec.Parallelism != c.Workers {
 		t.Errorf("%d workers run %q, want %q", job.Spec.Parallelism, got, want)
 	}
