@@ -150,16 +150,12 @@ type outcome struct {
 	t *testing.T
 }
 
-// is checks the verdict, the kinds of finding, and that a warning matches the pattern or, if that is empty, that there is none.
-func (o outcome) is(verdict, warning string, findings ...string) outcome {
+// is checks the verdict, that there is no finding, and that a warning matches the pattern or, if that is empty, that there is none.
+func (o outcome) is(verdict, warning string) outcome {
 	o.t.Helper()
-	var kinds []string
-	for _, finding := range o.Findings {
-		kinds = append(kinds, finding.Kind)
-	}
 	warned := slices.ContainsFunc(o.Warnings, regexp.MustCompile(warning).MatchString)
-	if o.Verdict != verdict || !slices.Equal(kinds, findings) || warned != (warning != "") {
-		o.t.Errorf("got %s, %v and %q; want %s, %v and %q", o.Verdict, kinds, o.Warnings, verdict, findings, warning)
+	if o.Verdict != verdict || len(o.Findings) > 0 || warned != (warning != "") {
+		o.t.Errorf("got %s, %+v and %q; want %s and %q", o.Verdict, o.Findings, o.Warnings, verdict, warning)
 	}
 	return o
 }
