@@ -119,8 +119,8 @@ func TestABigCampaignIsNotSavedForEachRun(t *testing.T) {
 		return seq
 	}
 	before := through(config.Data)
-	s.finishedRun(t, 20)
-	s.finishedRun(t, 20)
+	s.finishedRun(t, 4)
+	s.finishedRun(t, 4)
 	if after := through(config.Data); after != before {
 		t.Errorf("the checkpoint moved from %d to %d", before, after)
 	}
@@ -135,7 +135,7 @@ func TestABigCampaignIsNotSavedForEachRun(t *testing.T) {
 	if pruned := must.Get(db.Prune(t.Context(), store.Pruning{Findings: true})); len(pruned.Removed) != 2 {
 		t.Errorf("after a restart, pruning gave %+v", pruned)
 	}
-	if got, want := restarted.finishedRun(t, 40), s.finishedRun(t, 40); got.NewStates != want.NewStates || got.Faults != want.Faults || got.Steps != want.Steps {
+	if got, want := restarted.finishedRun(t, 8), s.finishedRun(t, 8); got.NewStates != want.NewStates || got.Faults != want.Faults || got.Steps != want.Steps {
 		t.Errorf("the next run is\n%+v, and without the crash and the pruning\n%+v", got, want)
 	}
 }

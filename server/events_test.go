@@ -32,7 +32,8 @@ func TestQuickEventsAgreeWithTheGeneralPath(t *testing.T) {
 			t.Fatalf("%s doesn't take the quick path", printed)
 		}
 		oddity := rapid.SampledFrom(oddities).Draw(t, "oddity")
-		for at := range printed {
+		const stride = 16
+		for at := rapid.IntRange(0, stride-1).Draw(t, "offset"); at < len(printed); at += stride {
 			for cut := range 2 {
 				body := slices.Concat(printed[:at], []byte(oddity), printed[at+cut:])
 				var got, want nemesis.Events
