@@ -106,8 +106,9 @@
              (let [ready (shell! "trap 'rm -f " config-file "' EXIT; " stop-script "; "
                                  program-file " agent --detach --pid-file " pid-file " --config " config-file)]
                (log/info "qnemesis: the agent is ready:" (text/one-line ready))
+               ;; The agent itself tells the server, which puts them among the run's warnings.
                (doseq [problem (agent/problems ready)]
-                 (link/warn! (:link fleet) (str "the agent on " (chooser/node-name node) ": " problem)))))
+                 (log/warn (str "qnemesis: the agent on " (chooser/node-name node) ": " (text/one-line problem))))))
        (catch Exception e
          (let [why (reason e)]
            (cond-> why (str/includes? why "reaching run") (str "\n" reach-advice))))))
