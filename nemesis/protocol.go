@@ -58,6 +58,9 @@ type Strike = protocol.Strike
 // Verdict is what the test's checker said.
 type Verdict = protocol.Verdict
 
+// Failure is one more that a checker found.
+type Failure = protocol.Failure
+
 // Document is a run's results so far.
 type Document = protocol.Document
 

@@ -226,6 +226,15 @@ func TestStatsAloneIsNoBug(t *testing.T) {
 	}
 }
 
+func TestOneFailureHidesNoOther(t *testing.T) {
+	t.Parallel()
+	run := (&toy{setup: canKill, length: 5 * time.Second, verdict: `{:valid? false, :summary "usual", :others
+		[{:summary "rare", :time 7} {:summary "the stats checker rejected the history"} {:summary "panic: a", :crashed "n2"}]}`}).play(t)
+	if found := run.Findings; len(found) != 3 || found[1].Signature != "checker: rare" || found[1].Time != 7 || found[2].Signature != "crash: panic: a" {
+		t.Errorf("got %+v", found)
+	}
+}
+
 func TestASignatureFollowsTheBug(t *testing.T) {
 	t.Parallel()
 	signature := func(x *toy) string {

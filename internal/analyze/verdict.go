@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 
@@ -29,10 +28,14 @@ func readVerdict(path string) (nemesis.Verdict, error) {
 
 // verdictOf is what the adapter would have sent.
 func verdictOf(checked results.Verdict, source string) nemesis.Verdict {
-	return nemesis.Verdict{
-		Valid: checked.Valid, Summary: cmp.Or(checked.CrashLine, checked.Summary), Crashed: checked.Crashed,
+	verdict := nemesis.Verdict{
+		Valid: checked.Valid, Summary: checked.Headline(), Crashed: checked.Crashed,
 		NeverSucceeded: checked.NeverSucceeded, Evidence: "see " + source,
 	}
+	for _, other := range checked.Others {
+		verdict.Others = append(verdict.Others, nemesis.Failure{Summary: other.Headline(), Crashed: other.Crashed, Evidence: verdict.Evidence})
+	}
+	return verdict
 }
 
 func readResults(path string) ([]byte, error) {

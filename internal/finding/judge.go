@@ -24,7 +24,9 @@ const (
 
 const (
 	maxFindings = 100
-	maxEvidence = 16 << 10
+	// maxOtherFailures is how many of a verdict's are read.
+	maxOtherFailures = 16
+	maxEvidence      = 16 << 10
 	// defaultRecoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
 	defaultRecoveryLimit = time.Minute
 )

@@ -29,17 +29,26 @@ func (j *Judge) Close(verdict protocol.Verdict, lastOp, now time.Duration) {
 	if j.s.NeverSucceeded = neverSucceeded(verdict); j.s.NeverSucceeded != nil {
 		return
 	}
+	j.reportFailure(protocol.Failure{Summary: verdict.Summary, Crashed: verdict.Crashed, Evidence: verdict.Evidence, Time: verdict.Time})
+	for _, other := range verdict.Others[:min(len(verdict.Others), maxOtherFailures)] {
+		if !statsSummary.MatchString(other.Summary) {
+			j.reportFailure(other)
+		}
+	}
+}
+
+func (j *Judge) reportFailure(failure protocol.Failure) {
 	kind := Checker
-	if verdict.Crashed != "" {
+	if failure.Crashed != "" {
 		kind = Crash
 		// An agent's report of the same crash has the exact time, and the log around it.
-		if _, seen := j.s.Crashes.Reported[slices.Index(j.nodes, verdict.Crashed)]; seen {
+		if _, seen := j.s.Crashes.Reported[slices.Index(j.nodes, failure.Crashed)]; seen {
 			return
 		}
 	}
 	j.report(protocol.Finding{
-		Kind: kind, Node: verdict.Crashed, Summary: cmp.Or(verdict.Summary, "the checker rejected the history"),
-		Time: cmp.Or(verdict.Time, now), Evidence: verdict.Evidence,
+		Kind: kind, Node: failure.Crashed, Summary: cmp.Or(failure.Summary, "the checker rejected the history"),
+		Time: cmp.Or(failure.Time, j.s.End), Evidence: failure.Evidence,
 	})
 }
 

@@ -215,8 +215,18 @@ type Verdict struct {
 	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	// Time is when the failure was found, if that was before the end.
 	Time time.Duration `edn:"time,omitempty" json:"time,omitempty"`
+	// Others are failures of other sorts, which the first would hide if it came in every run.
+	Others []Failure `edn:"others,omitempty" json:"others,omitempty"`
 	// Store is the folder where the test keeps its own results.
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
 	// Warnings are what the client wants a reader of the run to know.
 	Warnings []string `edn:"warnings,omitempty" json:"warnings,omitempty"`
+}
+
+// Failure is one more that a checker found. Its fields are as in a Verdict.
+type Failure struct {
+	Summary  string        `edn:"summary,omitempty" json:"summary,omitempty"`
+	Crashed  string        `edn:"crashed,omitempty" json:"crashed,omitempty"`
+	Evidence string        `edn:"evidence,omitempty" json:"evidence,omitempty"`
+	Time     time.Duration `edn:"time,omitempty" json:"time,omitempty"`
 }

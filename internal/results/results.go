@@ -26,13 +26,23 @@ var ErrRepeated = errors.New("duplicate key " + validKey)
 // Verdict is what some results say.
 type Verdict struct {
 	Valid edn.Value
-	// Summary names the checker that failed first, and its anomalies. It is empty if it could name neither.
-	Summary string
-	// Crashed and CrashLine are set when that checker is log-file-pattern.
-	Crashed, CrashLine string
+	// Failure is the first, and Others the first of each other sort.
+	Failure
+	Others []Failure
 	// NeverSucceeded is set, in place of the rest, when only checker/stats is invalid.
 	NeverSucceeded []edn.Value
 }
+
+// Failure is what one checker found.
+type Failure struct {
+	// Summary names the checker and its anomalies. It is empty if it could name neither.
+	Summary string
+	// Crashed and CrashLine are set when the checker is log-file-pattern.
+	Crashed, CrashLine string
+}
+
+// Headline is what a finding says of it.
+func (f Failure) Headline() string { return cmp.Or(f.CrashLine, f.Summary) }
 
 // Parse reads some results. If the text stops short, the error is edn.ErrTruncated.
 func Parse(text []byte) (Verdict, error) {
@@ -133,18 +143,23 @@ func (f failure) hasEvidence() bool {
 	})
 }
 
-// explain takes the earliest failure, and a crash last, as node logs show those too.
+// explain puts the earliest failure first, and a crash last, as node logs show those too.
 func (v *Verdict) explain(all []failure) {
-	var first *account
+	var accounts []account
 	for _, f := range all {
 		if f.isReal() {
-			if a := f.account(); first == nil || a.precedes(*first) {
-				first = &a
-			}
+			accounts = append(accounts, f.account())
 		}
 	}
-	if first != nil {
-		v.Summary, v.Crashed, v.CrashLine = first.summary(), first.crashed, first.line
+	slices.SortStableFunc(accounts, account.compare)
+	if accounts != nil {
+		v.Failure = accounts[0].Failure
+		told := map[string]bool{"": true, v.Headline(): true}
+		for _, a := range accounts {
+			if !told[a.Headline()] {
+				told[a.Headline()], v.Others = true, append(v.Others, a.Failure)
+			}
+		}
 		return
 	}
 	seen := map[string]bool{}
@@ -158,28 +173,24 @@ func (v *Verdict) explain(all []failure) {
 }
 
 type account struct {
-	failure
-	time          int64
-	crashed, line string
+	Failure
+	time int64
 }
 
 func (f failure) account() account {
-	a := account{failure: f, time: failureTime(f.result)}
+	a := account{Failure: Failure{Summary: f.summary()}, time: failureTime(f.result)}
 	for match := range f.result.get(":matches").elements() {
 		node, line := match.entries().get(":node").value(), match.entries().get(":line").value()
 		if (node.Kind == edn.KindString || node.Kind == edn.KindKeyword) && line.Kind == edn.KindString {
-			a.crashed, a.line = node.Text, line.Text
+			a.Crashed, a.CrashLine = node.Text, line.Text
 			break
 		}
 	}
 	return a
 }
 
-func (a account) precedes(b account) bool {
-	if (a.crashed == "") != (b.crashed == "") {
-		return a.crashed == ""
-	}
-	return a.time < b.time
+func (a account) compare(b account) int {
+	return cmp.Or(cmp.Compare(min(len(a.Crashed), 1), min(len(b.Crashed), 1)), cmp.Compare(a.time, b.time))
 }
 
 // summary names the checker, but not its key: jepsen.independent lists those under :results.

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -42,8 +41,13 @@ func TestTheCasesSharedWithTheAdapter(t *testing.T) {
 	for _, c := range cases {
 		given := func(key string) edn.Value { value, _ := c.Get(key); return value }
 		verdict := must.Get(Parse([]byte(given("results").String())))
-		got := fmt.Sprintf("%q %q %v", cmp.Or(verdict.CrashLine, verdict.Summary), verdict.Crashed, verdict.NeverSucceeded)
-		if want := fmt.Sprintf("%q %q %v", given("summary").Text, given("crashed").Text, given("never-succeeded").Items); got != want {
+		var others []edn.Value
+		for _, other := range verdict.Others {
+			others = append(others, edn.String(other.Headline()))
+		}
+		got := fmt.Sprintf("%q %q %v %v", verdict.Headline(), verdict.Crashed, verdict.NeverSucceeded, others)
+		want := fmt.Sprintf("%q %q %v %v", given("summary").Text, given("crashed").Text, given("never-succeeded").Items, given("others").Items)
+		if got != want {
 			t.Errorf("%v:\n got %s\nwant %s", given("results"), got, want)
 		}
 	}

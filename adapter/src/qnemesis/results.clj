@@ -7,6 +7,8 @@
 
 (def ^:private max-depth 8)
 
+(def ^:private max-others "The server reads no more." 16)
+
 (def ^:private min-success-share
   "A run says little when fewer than one client op in this many succeeds. The server has the same rule."
   20)
@@ -131,22 +133,34 @@
     (for [account (or (seq (logged/crashes logs part)) [{:summary (summary path part), :time (failure-time part)}])]
       (assoc account :evidence evidence))))
 
+(defn- in-order
+  "The earliest first, and a crash last, as an agent reports those too."
+  [accounts]
+  (sort-by (fn [{:keys [crashed time]}] [(some? crashed) (or time Long/MAX_VALUE)]) accounts))
+
+(defn- told [account]
+  (into {} (filter val) (select-keys account [:evidence :summary :time :crashed])))
+
+(defn- other-sorts
+  "The first account with each summary but that of the first of all."
+  [[account & later]]
+  (->> (dissoc (group-by :summary later) nil (:summary account)) vals (map first) in-order (take max-others) (map told) seq))
+
 (defn verdict
-  "What the server is told of a checker's results. Of several failures, it takes the
-  earliest, and a crash last, as an agent reports those too. checker/stats is no failure, and alone
+  "What the server is told of a checker's results: its first failure, and any :others of another sort.
+  checker/stats is no failure, and alone
   it gives :never-succeeded. `logs` is as for qnemesis.logged/crashes."
   ([results] (verdict results nil))
   ([results logs]
    (let [valid?  (if (boolean? (:valid? results)) (:valid? results) :unknown)
          found   (when-not (true? valid?) (failures valid? [] results))
          real    (seq (remove stats? found))
-         account (->> (mapcat #(accounts logs %) (or real found))
-                      (sort-by (fn [{:keys [crashed time]}] [(some? crashed) (or time Long/MAX_VALUE)]))
-                      first)
-         blamed (when-not real (seq (distinct (mapcat (comp never-succeeded second) found))))]
-     (cond-> (into {:valid? valid?}
-                   (filter val)
-                   (select-keys account (if (and real (false? valid?)) [:evidence :summary :time :crashed] [:evidence])))
+         firsts  (in-order (map #(first (in-order (accounts logs %))) (or real found)))
+         failed? (and real (false? valid?))
+         others  (when failed? (other-sorts firsts))
+         blamed  (when-not real (seq (distinct (mapcat (comp never-succeeded second) found))))]
+     (cond-> (merge {:valid? valid?} (cond-> (told (first firsts)) (not failed?) (select-keys [:evidence])))
+       others (assoc :others (vec others))
        blamed (assoc :never-succeeded (wire/plain blamed))))))
 
 (defn thin-history

@@ -13,7 +13,8 @@
   (is (= {:valid?   false
           :summary  "the workload/linear checker rejected the history"
           :time     5
-          :evidence "[:workload :results :y :linear] {:op {:type :ok, :time 5}}"}
+          :evidence "[:workload :results :y :linear] {:op {:type :ok, :time 5}}"
+          :others   [{:summary "the stats checker rejected the history", :evidence "[:stats]"}]}
          (results/verdict {:valid?   false
                            :perf     {:valid? :unknown}
                            :stats    {:valid? false}
@@ -27,7 +28,8 @@
     (is (seq cases))
     (doseq [{:keys [results] :as expected} cases]
       (is (= (assoc (dissoc expected :results) :valid? (:valid? results))
-             (dissoc (results/verdict results) :evidence :time))
+             (let [{:keys [others] :as verdict} (results/verdict results)]
+               (cond-> (dissoc verdict :evidence :time) others (assoc :others (map :summary others)))))
           (pr-str results)))))
 
 (deftest maps-sorted-by-numbers-are-read
