@@ -83,7 +83,7 @@ func (k *sshKeys) clientFiles() map[string]string {
 }
 
 // sshConfig goes before the machine's own settings, which other hosts keep.
-// Jepsen connects anew for each file, and OpenSSH's default key exchange costs ten times this one.
+// Jepsen connects anew for each file, and OpenSSH's default key exchange costs much more than this one.
 func sshConfig(hosts []*Host) string {
 	var patterns []string
 	for _, host := range hosts {
