@@ -96,10 +96,12 @@ func TestFaultsAreTheTestsOwnAndAreHealed(t *testing.T) {
 }
 
 func TestAgentFollowsEveryLog(t *testing.T) {
+	t.Parallel()
 	pass(t, inLab(t, cases(t, "qnemesis.cases.logs-test")))
 }
 
 func TestLauncher(t *testing.T) {
+	t.Parallel()
 	pass(t, withJepsen(t, startServer(t, nil), quickStart, "-m", "qnemesis.harness", "qnemesis.launch-test"))
 }
 

@@ -30,8 +30,9 @@ type toy struct {
 	nemesis func(f string, value edn.Value) (result string, took time.Duration)
 	// client gives the outcome of a :read or :write. After edn.Invoke the op is still in flight.
 	client func(f string) edn.OpType
-	// agent gives a node's events since the last tick.
-	agent func(node string) nemesis.Events
+	// agent gives a node's events since the last tick, from agentFrom on.
+	agent     func(node string) nemesis.Events
+	agentFrom time.Duration
 
 	now      time.Duration
 	invoked  []edn.Op
@@ -120,7 +121,7 @@ func (x *toy) clientOps() (ops []edn.Op) {
 
 func (x *toy) report(t *testing.T, run *client.Run) {
 	for _, node := range toyNodes {
-		if x.agent != nil {
+		if x.agent != nil && x.now >= x.agentFrom {
 			batch := x.agent(node)
 			batch.Node, batch.Through = node, x.now
 			must.Do(run.AddEvents(t.Context(), nemesis.Unnumbered, batch))

@@ -78,7 +78,7 @@ func TestAnAgentSeesWhetherAFaultLanded(t *testing.T) {
 	} {
 		for _, works := range []bool{true, false} {
 			t.Run(c.name, func(t *testing.T) {
-				x, before := &toy{setup: c.setup, nemesis: always(c.result), length: 2 * time.Minute}, map[string]bool{}
+				x, before := &toy{setup: c.setup, nemesis: always(c.result), length: 40 * time.Second}, map[string]bool{}
 				x.agent = func(node string) nemesis.Events {
 					harmed := works && x.stands(c.fault, c.healing)
 					changed := harmed != before[node]
@@ -190,7 +190,7 @@ func TestEachFaultHasItsOwnHealing(t *testing.T) {
 func TestOnlyARemovalThatHappenedExcusesAnExit(t *testing.T) {
 	t.Parallel()
 	for result, findings := range map[string]int{":removed": 0, ":refused": 1, `{:error "unhealthy cluster"}`: 1, `"crashed: timeout"`: 1} {
-		x := &toy{offers: `{:f :remove-node, :value "n1"}`, offersOnce: true, nemesis: always(result), length: 310 * time.Second}
+		x := &toy{offers: `{:f :remove-node, :value "n1"}`, offersOnce: true, nemesis: always(result), agentFrom: 5 * time.Minute, length: 305 * time.Second}
 		x.agent = func(node string) (batch nemesis.Events) {
 			if node == "n1" && x.now == 5*time.Minute {
 				batch.Crashes = []nemesis.Crash{{Time: x.now, Kind: "exit", Summary: "exit status 1"}}

@@ -17,7 +17,7 @@ func TestAdaptiveBeatsJepsenAtItsOwnFaultRate(t *testing.T) {
 	results := must.Get(Compare(t.Context(), Plan{
 		Target: cluster, Arms: must.Get(ParseArms([]string{"jepsen-matched", "adaptive"})), Seed: 1, Parallel: 2,
 		Bugs: slices.DeleteFunc(cluster.Bugs, func(bug Bug) bool { return !slices.Contains(quick, bug.Name) }),
-		Hunt: Size{12, 10 * time.Minute}, States: Size{0, time.Minute}, Pilot: Size{2, 5 * time.Minute},
+		Hunt: Size{12, 5 * time.Minute}, States: Size{0, time.Minute}, Pilot: Size{2, 5 * time.Minute},
 	}))
 	adaptive := results.Strategies["adaptive"]
 	t.Logf("it is %+v times sooner, at %+v times the fault rate", *adaptive.BugSpeedup, *adaptive.FaultRateRatio)
