@@ -24,4 +24,9 @@ func TestAdaptiveBeatsJepsenAtItsOwnFaultRate(t *testing.T) {
 	if adaptive.BugSpeedup.Low <= 1 || adaptive.FaultRateRatio.Value > 1.3 {
 		t.Error("that is no win at a matched rate")
 	}
+	// Even random has some lead on the whole set. On this bug only feedback has one.
+	narrow := adaptive.Bugs[slices.IndexFunc(adaptive.Bugs, func(bug Finds) bool { return bug.Name == "compact-before-snapshot" })]
+	if narrow.Ratio.Low <= 1.5 {
+		t.Errorf("on %s it is only %+v times sooner", narrow.Name, *narrow.Ratio)
+	}
 }
