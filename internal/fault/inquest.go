@@ -117,19 +117,22 @@ func saysStarted(result edn.Value, node string) bool {
 func (l *Ledger) Conclude(seen func(node int) time.Duration, over bool) (refuted []Refuted) {
 	q := &l.s.Inquest
 	rule := func(judge func(*trial) ruling) {
-		left := q.Trials[:0]
-		for _, t := range q.Trials {
-			switch verdict := judge(&t); {
+		left := 0
+		// With no agent most trials stay undecided, so they are judged in place.
+		for i := range q.Trials {
+			switch t, verdict := &q.Trials[i], judge(&q.Trials[i]); {
 			case verdict.Landed:
 				l.tally(t.F).Confirmed++
 			case verdict.Cause != "":
-				l.refute(&t, verdict.Cause)
+				l.refute(t, verdict.Cause)
 				refuted = append(refuted, Refuted{t.F, t.Invoked})
+			case left == i:
+				left++
 			default:
-				left = append(left, t)
+				q.Trials[left], left = *t, left+1
 			}
 		}
-		q.Trials = left
+		q.Trials = q.Trials[:left]
 	}
 	rule(func(t *trial) ruling {
 		if t.Watched {
