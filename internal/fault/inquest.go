@@ -80,10 +80,12 @@ func (l *Ledger) isHealingOf(healing string, t *trial) bool {
 
 // closeTrials ends the time in which a fault should show, as an op that may heal it begins.
 func (l *Ledger) closeTrials(op Op) {
+	kills := protocol.Effect(l.roles.of(op.F).Effect) == protocol.Kill
 	for i := range l.s.Inquest.Trials {
 		t := &l.s.Inquest.Trials[i]
 		// A nemesis may replace one partition by the next, and any healing op may be this fault's.
-		if t.Healing == timeline.End && (l.isHealingOf(op.F, t) || len(l.roles.of(t.F).HealedBy) == 0 || op.F == t.F) {
+		// A kill ends a pause too: the process that starts next isn't paused.
+		if t.Healing == timeline.End && (l.isHealingOf(op.F, t) || len(l.roles.of(t.F).HealedBy) == 0 || op.F == t.F || kills && t.Effect == protocol.Pause) {
 			t.Healing = op.Invoked
 		}
 	}
