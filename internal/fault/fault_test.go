@@ -27,13 +27,12 @@ func testOf(nodes int) protocol.Setup {
 	return setup
 }
 
-// enter adds the entries of the nemesis, written as :f, value and seconds, and returns the outcomes.
-func enter(l *Ledger, entries string) (outcomes []Outcome) {
+// enter adds the entries of the nemesis, written as :f, value and seconds.
+func enter(l *Ledger, entries string) {
 	for entry := range slices.Chunk(form("["+entries+"]").Items, 3) {
 		op := edn.Op{Type: edn.Info, F: entry[0].Name(), Value: entry[1], Errored: entry[1].Name() == "threw"}
-		l.Add(&op, must.Get(time.ParseDuration(entry[2].Text+"s")), func(o Outcome) { outcomes = append(outcomes, o) }, func(Op) {})
+		l.Add(&op, must.Get(time.ParseDuration(entry[2].Text+"s")), func(Outcome) {}, func(Op) {})
 	}
-	return outcomes
 }
 
 func TestWhateverIsProposedIsLegalAndHitsWhomItIsAimedAt(t *testing.T) {
