@@ -19,6 +19,7 @@ const (
 // ShrinkFootprint tunes this whole process to take little from the system that it observes.
 func ShrinkFootprint() {
 	debug.SetMemoryLimit(memoryLimit)
+	unmapUsedCode()
 	runtime.GOMAXPROCS(min(maxThreads, runtime.GOMAXPROCS(0)))
 	threads, _ := os.ReadDir("/proc/self/task") // later ones inherit the slack
 	for _, thread := range threads {
