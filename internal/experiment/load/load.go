@@ -58,7 +58,12 @@ func (u Use) Bears(workers int) int {
 
 // Warning says what to do about an overload, given the flag that set the workers.
 func (u Use) Warning(workers int, flag string) string {
-	advice := fmt.Sprintf("It can bear about %s %d, not %d.", flag, u.Bears(workers), workers)
+	// Full cores understate the demand, and waiting threads overstate it, as one JVM has dozens.
+	count, most := fmt.Sprint(u.Bears(workers)), Use{Seconds: u.Seconds, Busy: u.Busy, Available: u.Available}.Bears(workers)
+	if most > u.Bears(workers) {
+		count += fmt.Sprint(" to ", most)
+	}
+	advice := fmt.Sprintf("It can bear about %s %s, not %d.", flag, count, workers)
 	if workers == 1 {
 		advice = "It can't bear even one test beside whatever else it runs."
 	}

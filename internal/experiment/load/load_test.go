@@ -26,7 +26,7 @@ func TestAMachineWithRoomBearsMore(t *testing.T) {
 
 func TestAnOverloadCountsTheProcessesThatWait(t *testing.T) {
 	use := watched(4, 12)
-	if warning := use.Warning(8, "--workers"); !use.Overloaded() || !strings.Contains(warning, "4 cores were 100% used") || !strings.Contains(warning, "--workers 2, not 8") {
+	if warning := use.Warning(8, "--workers"); !use.Overloaded() || !strings.Contains(warning, "4 cores were 100% used") || !strings.Contains(warning, "--workers 2 to 6, not 8") {
 		t.Errorf("got %+v: %s", use, warning)
 	}
 	if use.Since(use).Overloaded() || (*Meter)(nil).Read().Known() {
