@@ -52,7 +52,7 @@ func TestTheSummaryTellsOfDryingUpAndOfStarvedOutages(t *testing.T) {
 		if err := tally.summarise(time.Minute, load.Use{Seconds: 60, Busy: 120, Available: 120, Wanted: 240}).WriteText(&text); err != nil {
 			t.Fatal(err)
 		}
-		for _, want := range []string{want, "40 in the first quarter", "4.00× that", "--workers 3, not 8", "r.1 came only while the machine was too busy"} {
+		for _, want := range []string{want, "40 in the first quarter", "4.00× that", "--workers 3 to 6, not 8", "r.1 came only while the machine was too busy"} {
 			if !strings.Contains(text.String(), want) {
 				t.Errorf("no %q in\n%s", want, &text)
 			}
