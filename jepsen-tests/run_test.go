@@ -42,6 +42,11 @@ func TestBadUsageIsExplained(t *testing.T) {
 		"no suite named mongo": {"mongo"},
 		"not db1":              {"etcd", "--nodes", "n1,db1"},
 		"not db2":              {"etcd", "--node=db2"},
+		"needs a value":        {"etcd", "--version", "--agent"},
+		"not both":             {"etcd", "--version=3.5.7", "--binary", "/bin/sh"},
+		"no file /no/etcd":     {"etcd", "--binary=/no/etcd"},
+		"not ../3":             {"etcd", "--version", "../3"},
+		"takes no --version":   {"redis", "--version", "7.0"},
 	} {
 		if status, output, _ := run(t, args...); status != 254 || !strings.Contains(output, want) {
 			t.Errorf("%q: got status %d and %q, want 254 and %q", args, status, output, want)
@@ -98,7 +103,8 @@ func needPackages(t *testing.T, suite string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(needs)) {
-		path, debianPackage, _ := strings.Cut(strings.TrimSpace(line), " ")
+		fields := strings.Fields(line)
+		path, debianPackage := fields[0], fields[1]
 		if _, err := os.Stat(path); err != nil {
 			testneed.Missing(t, "needs %s (apt-get install %s)", path, debianPackage)
 		}
@@ -128,7 +134,7 @@ func TestSuitesGiveTheExpectedVerdict(t *testing.T) {
 
 func TestTheSuitesOwnLogic(t *testing.T) {
 	classpath := strings.Join([]string{"common/src", "common/test", "etcd/src", "etcd/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
-	const script = `(require 'suite.failure-test 'suite.membership-test 'suite.store-test 'suite.etcd.watch-test)
+	const script = `(require 'suite.failure-test 'suite.membership-test 'suite.set-test 'suite.store-test 'suite.etcd.watch-test)
 		(System/exit (if (clojure.test/successful? (clojure.test/run-all-tests #"suite\..*")) 0 1))`
 	java := testneed.Java(t)
 	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
