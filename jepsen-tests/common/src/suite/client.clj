@@ -29,7 +29,10 @@
                            (prepare! connection test)))))
   (invoke! [_ test op]
     (failure/recover
-     #(apply-op! (or @held (reset! held (failure/without-effect (connect test node)))) test op)
+     #(if-let [named (:through op)]
+        (with-open [^Closeable connection (failure/without-effect (connect test named))]
+          (apply-op! connection test op))
+        (apply-op! (or @held (reset! held (failure/without-effect (connect test node)))) test op))
      (fn [failed]
        (disconnect! held)
        (failure/completion op failed))))
@@ -38,6 +41,7 @@
 
 (defn client
   "Runs each op as (apply-op! connection test op), never twice, and connects anew
-  after any failure. (prepare! connection test) is repeated until it succeeds."
+  after any failure. An op with :through goes to that node, and not to the client's
+  own. (prepare! connection test) is repeated until it succeeds."
   ([connect apply-op!] (client connect nil apply-op!))
   ([connect prepare! apply-op!] (->Client connect prepare! apply-op! nil nil)))

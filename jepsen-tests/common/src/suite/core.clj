@@ -73,14 +73,17 @@
                                                :exceptions (checker/unhandled-exceptions)
                                                :perf       (checker/perf {:nemeses (:perf package)})))})))
 
-(defn- parse-faults [text]
-  (if (= "none" text) #{} (set (map keyword (str/split text #",")))))
+(defn- parse-faults [known text]
+  (case text
+    "none" #{}
+    "all"  (set known)
+    (set (map keyword (str/split text #",")))))
 
 (defn- faults-flag [suite]
   (let [known (into default-faults (keys (:faults suite)))
-        text  (str "any of " (str/join "," (map name known)) "; or none.")]
+        text  (str "any of " (str/join "," (map name known)) "; or all, or none.")]
     [nil "--faults LIST" (str "The faults allowed: " text)
-     :default (set default-faults) :parse-fn parse-faults
+     :default (set default-faults) :parse-fn (partial parse-faults known)
      :validate [#(every? (set known) %) (str "Must be " text)]]))
 
 (defn- flags [{:keys [workloads] :as suite}]
@@ -91,10 +94,11 @@
           :default (key (first workloads)) :parse-fn keyword
           :validate [workloads (cli/one-of workloads)]]
          (faults-flag suite)
+         [nil "--binary PATH" "The database's program, at this path on every node. jepsen-tests/run also takes --version."]
          [nil "--nemesis-interval SECONDS" "The mean time between ops of each of Jepsen's own fault generators."
           :default 10 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]
          [nil "--agent" "Observe inside the nodes, and strike at what happens there."]
-         [nil "--function PATTERN" "Probe these functions in place of the suite's own. Repeatable; implies --agent."
+         [nil "--function PATTERN" "Probe these functions in place of the suite's own; auto leaves the choice to the agent. Repeatable; implies --agent."
           :assoc-fn (fn [options k pattern] (update options k (fnil conj []) pattern))]
          [nil "--rate HZ" "Client ops per second, in all."
           :default 50 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]]
@@ -102,7 +106,9 @@
 
 (defn- adapter-options [suite {:keys [agent function]}]
   (when (or agent function)
-    {:agent (cond-> (:agent suite {}) function (assoc :functions function))}))
+    {:agent (cond-> (:agent suite {})
+              function              (assoc :functions function)
+              (= ["auto"] function) (dissoc :functions))}))
 
 (defn main
   "Runs a suite from the command line, with its faults chosen by qnemesis."
