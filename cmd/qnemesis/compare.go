@@ -36,6 +36,8 @@ type compareOptions struct {
 	target, data, out      string
 	json, fresh            bool
 	timeout                time.Duration
+	// around is the target, if that runs commands.
+	around *experiment.Around
 }
 
 func compareCommand() *cobra.Command {
@@ -54,32 +56,38 @@ resumes after an interruption, and a larger comparison reuses a smaller one.`,
   qnemesis compare --strategies jepsen-matched,adaptive --trials 60 --parallel 4 -- jepsen-tests/run etcd --time-limit 60`,
 		RunE: o.compare,
 	}
+	o.addTrialFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&o.strategies, "strategies", []string{"random", "adaptive"}, "the strategies, the baseline first; also adaptive-no-PART and adaptive-warm")
 	flags.StringVar(&o.target, "target", "sim", "the built-in target: sim or etcd")
 	flags.StringSliceVar(&o.bugs, "bug", []string{experiment.AllBugs}, "bugs, classes of bug, held-out, tuning, all or none")
+	flags.IntVar(&o.plan.States.Trials, "states-trials", 0, "trials on the correct system, for states and false alarms; 0 skips them (default --trials)")
+	flags.DurationVar(&o.plan.States.Duration, "states-duration", 0, "the length of each of those (default --duration)")
+	flags.StringVar((*string)(&o.sim.Observe), "observe", string(sim.Functions), "what is seen of the simulated nodes: functions, logs or none")
+	flags.IntVar(&o.sim.UselessFaults, "useless-faults", 0, "faults that do nothing, added to the simulated cluster")
+	flags.IntVar(&o.sim.NoisyKinds, "noisy-kinds", 0, "kinds of event that happen at random, added to the simulated cluster")
+	return cmd
+}
+
+// addTrialFlags adds the flags that suit any target.
+func (o *compareOptions) addTrialFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.strategies, "strategies", []string{"random", "adaptive"}, "the strategies, the baseline first; also adaptive-no-PART and adaptive-warm")
 	flags.IntVar(&o.plan.Hunt.Trials, "trials", 10, "trials of each strategy on each bug")
 	flags.DurationVar(&o.plan.Hunt.Duration, "duration", 0, "the budget of a trial (default 1h of virtual time, or 10m on a real system)")
 	flags.Int64Var(&o.plan.Seed, "seed", 1, "the seed that every trial's own is derived from")
-	flags.IntVar(&o.plan.States.Trials, "states-trials", 0, "trials on the correct system, for states and false alarms; 0 skips them (default --trials)")
-	flags.DurationVar(&o.plan.States.Duration, "states-duration", 0, "the length of each of those (default --duration)")
 	flags.Float64Var(&o.plan.FaultRate, "fault-rate", 0, "faults a minute for random and jepsen-matched, in place of a pilot")
 	flags.IntVar(&o.plan.Pilot.Trials, "pilot-trials", 0, "trials in the pilot (default 3, or 1 on a real system)")
 	flags.DurationVar(&o.plan.Pilot.Duration, "pilot-duration", 0, "the length of each of those (default --duration, up to 20m)")
 	flags.IntVar(&o.plan.Parallel, "parallel", 0, "trials at once (default one for each core, or 1 on a real system)")
-	flags.StringVar((*string)(&o.sim.Observe), "observe", string(sim.Functions), "what is seen of the simulated nodes: functions, logs or none")
-	flags.IntVar(&o.sim.UselessFaults, "useless-faults", 0, "faults that do nothing, added to the simulated cluster")
-	flags.IntVar(&o.sim.NoisyKinds, "noisy-kinds", 0, "kinds of event that happen at random, added to the simulated cluster")
 	flags.DurationVar(&o.timeout, "command-timeout", 0, "end the command if one run takes longer; 0 is never (default --duration and an hour)")
 	flags.StringSliceVar(&o.pins, "pin", nil, "save and reuse trials under `[STRATEGY=]NAME`, in place of this build's identity")
 	flags.BoolVar(&o.fresh, "fresh", false, "run saved trials again")
 	flags.StringVar(&o.data, "data", store.DefaultDir, "the folder to store trials and results in")
 	flags.StringVar(&o.out, "out", "", "the folder for report.html, results.json and trials.csv (default a new one in --data)")
 	flags.BoolVar(&o.json, "json", false, "print JSON, and not tables")
-	return cmd
 }
 
-func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) {
+func (o *compareOptions) compare(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 		return fmt.Errorf("unexpected argument %q: a command to compare around goes after --", args[0])
@@ -88,11 +96,17 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 	case len(o.bugs) == 0:
 		return errors.New("--bug is empty; --bug none runs only the correct system")
 	}
-	if o.plan.Arms, err = experiment.ParseArms(o.strategies); err != nil {
+	simulated := len(args) == 0 && o.target == "sim"
+	o.fillDefaults(cmd, simulated)
+	if err := o.chooseTarget(cmd, args); err != nil {
 		return err
 	}
-	o.fillDefaults(cmd, len(args) == 0 && o.target == "sim")
-	if err := o.chooseTarget(cmd, args); err != nil {
+	return o.measure(cmd, simulated)
+}
+
+// measure runs the trials on the plan's target, and prints the results.
+func (o *compareOptions) measure(cmd *cobra.Command, simulated bool) (err error) {
+	if o.plan.Arms, err = experiment.ParseArms(o.strategies); err != nil {
 		return err
 	}
 	if err := o.plan.Validate(); err != nil {
@@ -107,7 +121,7 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 	if foresight := o.plan.Foresight(); foresight != "" {
 		cmd.PrintErrln(foresight)
 	}
-	if len(args) > 0 || o.target != "sim" {
+	if !simulated {
 		o.plan.Meter = load.Watch(cmd.Context())
 	}
 	results, err := o.runTrials(cmd)
@@ -121,14 +135,13 @@ func (o *compareOptions) compare(cmd *cobra.Command, args []string) (err error) 
 }
 
 func (o *compareOptions) runTrials(cmd *cobra.Command) (*experiment.Results, error) {
-	if around, ok := o.plan.Target.(*experiment.Around); ok {
+	if o.around != nil {
 		private, err := openServer(server.Config{Data: o.data}, cmd.ErrOrStderr())
 		if err != nil {
 			return nil, err
 		}
 		defer private.close()
-		around.Server, around.Store = private.Server, private.store
-		if err := around.CloseLeftovers(cmd.Context()); err != nil {
+		if err := o.around.Use(cmd.Context(), private.Server, private.store); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +153,8 @@ func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err er
 	simOnly := []string{"observe", "useless-faults", "noisy-kinds"}
 	if len(args) > 0 {
 		o.plan.Bugs = []experiment.Bug{experiment.AnyFinding}
-		o.plan.Target = &experiment.Around{Command: wrapped.Command{Args: args, LogDir: filepath.Join(o.data, "logs"), Timeout: o.timeout}}
+		o.around = &experiment.Around{Command: o.command(args...)}
+		o.plan.Target = o.around
 		return refuseFlags(cmd, "a command", append(simOnly, "target", "bug", "states-trials", "states-duration")...)
 	}
 	if err := refuseFlags(cmd, "a built-in target", "command-timeout"); err != nil {
@@ -165,6 +179,10 @@ func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err er
 	o.plan.Target = builtin
 	o.plan.Bugs, err = experiment.SelectBugs(builtin.Bugs, o.bugs)
 	return err
+}
+
+func (o *compareOptions) command(args ...string) wrapped.Command {
+	return wrapped.Command{Args: args, LogDir: filepath.Join(o.data, "logs"), Timeout: o.timeout}
 }
 
 // refuseFlags keeps a flag from being silently ignored.

@@ -49,6 +49,7 @@ func rootCommand() *cobra.Command {
 		adapterCommand(),
 		agentCommand(),
 		analyzeCommand(),
+		benchCommand(),
 		compareCommand(),
 		demoCommand(),
 		huntCommand(),

@@ -23,12 +23,16 @@ func newStage(cmd *cobra.Command) *repro.Stage {
 		}
 		return errors.New("give one finding or file, and any command after --")
 	}
-	stage.Serve = func(data string, replay strategy.Strategy) (repro.Server, error) {
-		private, err := openServer(server.Config{Data: data, Replay: replay}, stage.Log)
+	stage.Serve = replayServers(cmd)
+	return stage
+}
+
+func replayServers(cmd *cobra.Command) func(string, strategy.Strategy) (repro.Server, error) {
+	return func(data string, replay strategy.Strategy) (repro.Server, error) {
+		private, err := openServer(server.Config{Data: data, Replay: replay}, cmd.ErrOrStderr())
 		if err != nil {
 			return repro.Server{}, err
 		}
 		return repro.Server{Server: private.Server, Close: private.close}, nil
 	}
-	return stage
 }

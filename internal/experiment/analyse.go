@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"slices"
 
 	"qnemesis/internal/experiment/stats"
@@ -22,7 +23,7 @@ func analyse(plan Plan, attempted []finished) *Results {
 		Strategies: map[string]*ArmResult{}, FalseAlarms: []TrialResult{},
 	}
 	if slices.ContainsFunc(plan.Arms, Arm.matched) {
-		results.FaultRate = plan.FaultRate
+		results.FaultRate = cmp.Or(plan.FaultRate, plan.piloted[correctSystem.System])
 	}
 	results.Index, a.covered = countStates(filter(all, a.countsStates))
 	for _, f := range all {

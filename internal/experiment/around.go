@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,8 +28,8 @@ var AnyFinding = Bug{Name: "any finding"}
 // one fresh campaign, and is timed by the wall clock to the verdict of the first run with a finding.
 type Around struct {
 	wrapped.Command
-	// Store is the server's data.
-	Store *store.Store
+	// store is the server's data.
+	store *store.Store
 	// busy has the numbers of the workers that are in a trial.
 	busy sync.Map
 }
@@ -55,9 +56,10 @@ func (a *Around) check(p Plan) error {
 	return err
 }
 
-// CloseLeftovers finishes the runs of a comparison that was killed. No other may be using the server.
-func (a *Around) CloseLeftovers(ctx context.Context) error {
-	runs, err := a.Store.Runs()
+// Use gives the command its server, and finishes there the runs of a comparison that was killed. No other may be using it.
+func (a *Around) Use(ctx context.Context, server *wrapped.Server, data *store.Store) error {
+	a.Server, a.store = server, data
+	runs, err := data.Runs()
 	for _, run := range runs {
 		if run.Served && !run.Finished && strings.HasPrefix(run.Campaign.Name, campaignPrefix) {
 			// A damaged run must not stop the comparison.
@@ -79,16 +81,23 @@ func (a *Around) takeWorker() (worker int) {
 }
 
 func (a *Around) run(ctx context.Context, t trial, _ []byte) (outcome, error) {
+	return a.follow(ctx, a.Args, course{trial: t})
+}
+
+// follow executes a command until the course is over.
+func (a *Around) follow(ctx context.Context, args []string, c course) (outcome, error) {
+	t, command := c.trial, a.Command
+	command.Args = args
 	// A trial that was interrupted starts again under a new name, and so with nothing learned.
 	settings := wrapped.Settings{
 		Campaign: fmt.Sprintf("%s%s %s %d %s", campaignPrefix, t.Arm.Name, t.Purpose, t.Number, store.NewRunID()),
 		Strategy: t.Arm.Strategy, FaultRate: t.FaultRate, Worker: a.takeWorker(),
 	}
 	defer a.busy.Delete(settings.Worker)
-	c := course{trial: t, store: a.Store, began: time.Now()}
+	c.store, c.began = a.store, time.Now()
 	for execution := 0; !c.over(); execution++ {
 		settings.Seed = deriveSeed(fmt.Sprintln(t.Seed, execution))
-		if err := cmp.Or(a.Execute(ctx, settings, wrapped.Watcher{Ended: c.note, Enough: c.over}), ctx.Err()); err != nil {
+		if err := cmp.Or(command.Execute(ctx, settings, wrapped.Watcher{Ended: c.note, Enough: c.over}), ctx.Err()); err != nil {
 			return c.outcome, err
 		}
 	}
@@ -99,6 +108,11 @@ func (a *Around) run(ctx context.Context, t trial, _ []byte) (outcome, error) {
 type course struct {
 	trial
 	outcome
+	// signature, if it is set, is the only finding that counts.
+	signature *regexp.Regexp
+	// runLength, if it is set, makes the clock that of test time: each run counts for that, or less if it was cut short.
+	runLength time.Duration
+
 	store *store.Store
 	began time.Time
 	// excused is the time that runs which died spent on anything but testing.
@@ -121,9 +135,21 @@ func (c *course) note(attempt wrapped.Attempt) {
 		// Its test time counts, since the campaign learned from it.
 		c.excused += max(0, attempt.Ended.Sub(attempt.Began)-doc.Duration)
 	}
-	c.elapsed = attempt.Ended.Sub(c.began) - c.excused
+	if c.runLength == 0 {
+		c.elapsed = attempt.Ended.Sub(c.began) - c.excused
+	} else if attempt.Failure == nil {
+		c.elapsed += c.runLength
+	} else {
+		c.elapsed += min(doc.Duration, c.runLength)
+	}
+	for _, found := range doc.Findings {
+		if !c.counts(found) {
+			c.Others = append(c.Others, found.Signature)
+		}
+	}
+	find := slices.IndexFunc(doc.Findings, c.counts)
 	// A crash that takes the test down with it is still a find, if it is this strategy's.
-	if attempt.Failure != nil && (len(doc.Findings) == 0 || doc.Strategy != c.Arm.Strategy) {
+	if attempt.Failure != nil && (find < 0 || doc.Strategy != c.Arm.Strategy) {
 		if c.failedInARow++; c.failedInARow == mostAttempts {
 			c.lost = attempt.Failure
 		}
@@ -131,7 +157,11 @@ func (c *course) note(attempt wrapped.Attempt) {
 	}
 	windows, err := c.store.Windows(doc.Run, 0)
 	c.Runs, c.failedInARow, c.lost = append(c.Runs, recordOf(doc, windows)), 0, err
-	if len(doc.Findings) > 0 && !c.found() {
-		c.Finding, c.Time = fmt.Sprintf("%s: %s", doc.Findings[0].ID, doc.Findings[0].Summary), c.elapsed
+	if find >= 0 && !c.found() {
+		c.Finding, c.Time = fmt.Sprintf("%s: %s", doc.Findings[find].ID, doc.Findings[find].Summary), c.elapsed
 	}
+}
+
+func (c *course) counts(found nemesis.Finding) bool {
+	return c.signature == nil || c.signature.MatchString(found.Signature)
 }

@@ -17,10 +17,14 @@ const (
 // Bug is something for trials to find.
 type Bug struct {
 	Name string
-	// Class is empty on a target that doesn't class its bugs.
+	// Class is empty on a target that doesn't class its bugs. Commas part several.
 	Class   string
 	HeldOut bool
+	// System names the system that has the bug, if the target has one for each.
+	System string
 }
+
+var correctSystem = Bug{Name: NoBug}
 
 // groups names the sets that the bug is in.
 func (b Bug) groups() []string {
@@ -28,17 +32,19 @@ func (b Bug) groups() []string {
 	case b.Class == "":
 		return []string{AllBugs}
 	case b.HeldOut:
-		return []string{b.Class, heldOut, AllBugs}
+		return append(b.classes(), heldOut, AllBugs)
 	}
-	return []string{b.Class, tuning, AllBugs}
+	return append(b.classes(), tuning, AllBugs)
+}
+
+func (b Bug) classes() []string {
+	return strings.FieldsFunc(b.Class, func(r rune) bool { return r == ',' })
 }
 
 // groupsOf lists the sets that have any of the bugs: the classes first, and all of them last.
 func groupsOf(bugs []Bug) (groups []string) {
 	for _, bug := range bugs {
-		if bug.Class != "" && !slices.Contains(groups, bug.Class) {
-			groups = append(groups, bug.Class)
-		}
+		groups = append(groups, filter(bug.classes(), func(class string) bool { return !slices.Contains(groups, class) })...)
 	}
 	for _, group := range []string{tuning, heldOut, AllBugs} {
 		if len(named(bugs, group)) > 0 {

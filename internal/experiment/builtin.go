@@ -34,7 +34,7 @@ type runFunc func(context.Context, target.Chooser) (target.Result, error)
 func Sim(base sim.Config) *Builtin {
 	return &Builtin{
 		virtual: true,
-		Bugs:    collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{b.Name, string(b.Class), b.HeldOut} }),
+		Bugs:    collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{Name: b.Name, Class: string(b.Class), HeldOut: b.HeldOut} }),
 		name: fmt.Sprintf("the simulated cluster (observing %s, %d useless faults, %d noisy kinds of event)",
 			cmp.Or(base.Observe, sim.Functions), base.UselessFaults, base.NoisyKinds),
 		configure: func(options target.Options, bug string) (system, runFunc) {

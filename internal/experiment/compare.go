@@ -64,16 +64,26 @@ func (r *runner) needsPilot() bool {
 	return r.FaultRate == 0 && slices.ContainsFunc(r.Arms, Arm.matched)
 }
 
+// pilotBugs stand for the systems that each need a pilot.
+func (r *runner) pilotBugs() []Bug {
+	if apart := filter(r.Bugs, func(bug Bug) bool { return bug.System != "" }); len(apart) > 0 {
+		return apart
+	}
+	return []Bug{correctSystem}
+}
+
 func (r *runner) pilotTrials() (trials []trial) {
 	for number := 1; r.needsPilot() && number <= r.Pilot.Trials; number++ {
-		trials = append(trials, r.trial(pilot, r.pilotArm(), NoBug, number, r.Pilot.Duration))
+		for _, bug := range r.pilotBugs() {
+			trials = append(trials, r.trial(pilot, r.pilotArm(), bug, number, r.Pilot.Duration))
+		}
 	}
 	return trials
 }
 
 // mainTrials alternates the arms, so that a machine whose load drifts treats them alike.
 func (r *runner) mainTrials() (trials []trial) {
-	add := func(why purpose, bug string, number int, size Size) {
+	add := func(why purpose, bug Bug, number int, size Size) {
 		for _, arm := range r.Arms {
 			if number <= size.Trials {
 				trials = append(trials, r.trial(why, arm, bug, number, size.Duration))
@@ -82,10 +92,10 @@ func (r *runner) mainTrials() (trials []trial) {
 	}
 	for number := 1; number <= max(r.Hunt.Trials, r.States.Trials); number++ {
 		if r.Target.switchable() {
-			add(survey, NoBug, number, r.States)
+			add(survey, correctSystem, number, r.States)
 		}
 		for _, bug := range r.Bugs {
-			add(hunt, bug.Name, number, r.Hunt)
+			add(hunt, bug, number, r.Hunt)
 		}
 	}
 	return trials
@@ -131,18 +141,23 @@ func (r *runner) matchRates(ctx context.Context) error {
 	if err := r.stage(ctx, "pilot", r.pilotTrials()); err != nil {
 		return err
 	}
-	pilots := filter(r.finished[before:], finished.whole)
-	if len(pilots) == 0 {
-		return r.lastLoss
+	r.piloted = map[string]float64{}
+	for _, bug := range r.pilotBugs() {
+		pilots := filter(r.finished[before:], func(f finished) bool { return f.whole() && f.Bug == bug.Name })
+		if len(pilots) == 0 {
+			return r.lastLoss
+		}
+		rate := exposureOf(pilots...).perMinute()
+		if rate == 0 {
+			return fmt.Errorf("%s injected no fault in the pilot, so there is no rate to match: run for longer, or give a fault rate", r.pilotArm().Name)
+		}
+		// Two digits are all that a pilot can tell, and let a slightly different one reuse the controls' trials.
+		var err error
+		if r.piloted[bug.System], err = strconv.ParseFloat(fmt.Sprintf("%.2g", rate), 64); err != nil {
+			return err
+		}
 	}
-	rate := exposureOf(pilots...).perMinute()
-	if rate == 0 {
-		return fmt.Errorf("%s injected no fault in the pilot, so there is no rate to match: run for longer, or give a fault rate", r.pilotArm().Name)
-	}
-	// Two digits are all that a pilot can tell, and let a slightly different one reuse the controls' trials.
-	var err error
-	r.FaultRate, err = strconv.ParseFloat(fmt.Sprintf("%.2g", rate), 64)
-	return err
+	return nil
 }
 
 // stage adds the trials to r.finished, in their order.

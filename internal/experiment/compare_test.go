@@ -54,7 +54,7 @@ func planOf(t *testing.T, target Target, trials int, strategies ...string) Plan 
 	}
 	size := Size{Trials: trials, Duration: 64 * time.Second}
 	return Plan{
-		Target: target, Arms: arms, Bugs: []Bug{{"a", "easy", false}, {"b", "narrow", true}},
+		Target: target, Arms: arms, Bugs: []Bug{{Name: "a", Class: "easy"}, {Name: "b", Class: "narrow", HeldOut: true}},
 		Hunt: size, States: size, Pilot: Size{1, time.Minute}, Parallel: 1,
 	}
 }

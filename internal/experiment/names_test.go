@@ -27,7 +27,7 @@ func TestParseArms(t *testing.T) {
 }
 
 func TestSelectBugs(t *testing.T) {
-	catalogue := []Bug{{"a", "easy", false}, {"b", "easy", true}, {"c", "narrow", false}}
+	catalogue := []Bug{{Name: "a", Class: "easy"}, {Name: "b", Class: "easy", HeldOut: true}, {Name: "c", Class: "narrow"}}
 	for names, want := range map[string]string{"all": "abc", "none": "", "c,a,c": "ac", "easy": "ab", "held-out,narrow": "bc", "tuning": "ac"} {
 		bugs, err := SelectBugs(catalogue, strings.Split(names, ","))
 		if got := strings.Join(collect(bugs, func(b Bug) string { return b.Name }), ""); err != nil || got != want {

@@ -38,6 +38,8 @@ type Plan struct {
 	Hunt, States, Pilot Size
 	// FaultRate is the faults per minute of the matched arms. With 0, the pilot sets it.
 	FaultRate float64
+	// piloted has the rates that pilots set, by each bug's System.
+	piloted map[string]float64
 	// Parallel is how many trials run at once.
 	Parallel int
 	// Meter is set for a target that a busy machine would harm.

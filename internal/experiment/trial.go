@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -41,6 +42,8 @@ type trial struct {
 	Seed      int64
 	Budget    time.Duration
 	FaultRate float64
+	// System is the bug's.
+	System string `json:",omitempty"`
 	// WarmUp is the trial that the campaign learns in first.
 	WarmUp *trial
 }
@@ -49,18 +52,20 @@ func (t trial) String() string {
 	what := string(t.Purpose)
 	if t.Purpose == hunt {
 		what = t.Bug
+	} else if t.System != "" {
+		what += " for " + t.Bug
 	}
 	return fmt.Sprintf("%s, %s, trial %d", t.Arm.Name, what, t.Number)
 }
 
-func (p Plan) trial(why purpose, arm Arm, bug string, number int, budget time.Duration) trial {
-	t := trial{Purpose: why, Arm: arm, Bug: bug, Number: number, Budget: budget}
-	t.Seed = deriveSeed(fmt.Sprintln(p.Seed, why, arm.Name, bug, number))
+func (p Plan) trial(why purpose, arm Arm, bug Bug, number int, budget time.Duration) trial {
+	t := trial{Purpose: why, Arm: arm, Bug: bug.Name, System: bug.System, Number: number, Budget: budget}
+	t.Seed = deriveSeed(fmt.Sprintln(p.Seed, why, arm.Name, bug.Name, number))
 	if arm.matched() {
-		t.FaultRate = p.FaultRate
+		t.FaultRate = cmp.Or(p.FaultRate, p.piloted[bug.System])
 	}
 	if arm.Warm && why != warmUp {
-		t.WarmUp = new(p.trial(warmUp, arm, NoBug, number, p.Hunt.Duration))
+		t.WarmUp = new(p.trial(warmUp, arm, correctSystem, number, p.Hunt.Duration))
 	}
 	return t
 }
@@ -79,6 +84,8 @@ type outcome struct {
 	Runs    []runRecord
 	// Failures has the message of each run that died, and was tried again.
 	Failures []string `json:",omitempty"`
+	// Others has the signatures of findings that were not the bug.
+	Others []string `json:",omitempty"`
 	// Overload is a warning, if the machine was too busy meanwhile.
 	Overload string `json:",omitempty"`
 	// Learned is the campaign after a warm-up.

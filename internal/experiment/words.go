@@ -137,6 +137,9 @@ func (a *analysis) warnings(r *Results) []string {
 		if starved := filter(a.byArm[arm.Name], func(f finished) bool { return f.Overload != "" }); len(starved) > 0 {
 			warn("%s, in %d of %d trials: %s", arm.Name, len(starved), len(a.byArm[arm.Name]), starved[0].Overload)
 		}
+		for _, other := range otherFindings(a.byArm[arm.Name]) {
+			warn("%s, %s", arm.Name, other)
+		}
 		runs := slices.Concat(collect(a.byArm[arm.Name], func(f finished) []runRecord { return f.Runs })...)
 		if unknown := filter(runs, func(run runRecord) bool { return run.Unknown }); len(unknown) > 0 {
 			warn("%s: %d of %d runs were inconclusive, and count as having no finding.", arm.Name, len(unknown), len(runs))
@@ -146,6 +149,22 @@ func (a *analysis) warnings(r *Results) []string {
 		}
 	}
 	return warnings
+}
+
+// otherFindings counts, for each bug and signature, the runs with a finding that was not that bug.
+func otherFindings(trials []finished) []string {
+	counts := map[[2]string]int{}
+	for _, f := range trials {
+		for _, signature := range f.Others {
+			counts[[2]string{f.Bug, signature}]++
+		}
+	}
+	var lines []string
+	for key, count := range counts {
+		lines = append(lines, fmt.Sprintf("on %s: another finding, which doesn't count, in %d of its runs: %s", key[0], count, key[1]))
+	}
+	slices.Sort(lines)
+	return lines
 }
 
 // commonWarnings counts the runs' own warnings, taking those that differ only in their numbers as one.

@@ -1,0 +1,102 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"qnemesis/internal/experiment"
+	"qnemesis/internal/repro"
+)
+
+// Suites are the Jepsen tests that the bugs show in.
+type Suites struct {
+	// Folder is jepsen-tests.
+	Folder string
+	// Binaries has the user's own builds, each as SUITE/COMMIT.
+	Binaries string
+}
+
+// Script is the program that runs a suite.
+func (s Suites) Script() string { return filepath.Join(s.Folder, "run") }
+
+// Schedule reads the one that is kept for a bug.
+func (s Suites) Schedule(bug Bug) (repro.Schedule, error) {
+	return repro.Load(filepath.Join(s.Folder, bug.Suite, "bugs", bug.ID+".edn"))
+}
+
+// command tests a bug's affected or fixed system, with all of the suite's faults.
+func (s Suites) command(bug Bug, fixed bool, more ...string) ([]string, error) {
+	release, flags := bug.Affected, bug.Flags
+	if fixed && bug.Fixed == noFix {
+		flags = bug.Control
+	} else if fixed {
+		release = bug.Fixed
+	}
+	args := []string{s.Script(), bug.Suite}
+	if commit, fromSource := strings.CutPrefix(release, commitPrefix); fromSource {
+		binary := filepath.Join(s.Binaries, bug.Suite, commit)
+		if _, err := os.Stat(binary); err != nil || s.Binaries == "" {
+			return nil, fmt.Errorf("%s needs your own build of %s at commit %s: save it as DIR/%[2]s/%[3]s, and give --binaries DIR", bug.ID, bug.Suite, commit)
+		}
+		args = append(args, "--binary", binary)
+	} else if release != debian {
+		args = append(args, "--version", release)
+	}
+	return slices.Concat(args, flags, []string{"--faults", "all"}, more), nil
+}
+
+// probesFor are the flags that let an agent see the events that a schedule waits for.
+func probesFor(schedule repro.Schedule) (flags []string) {
+	for _, op := range schedule.Ops {
+		if op.On == nil {
+			continue
+		}
+		if len(flags) == 0 {
+			flags = []string{"--agent"}
+		}
+		if function, probed := strings.CutPrefix(op.On.Kind, "fn:"); probed && !slices.Contains(flags, function) {
+			flags = append(flags, "--function", function)
+		}
+	}
+	return flags
+}
+
+// Search is how strategies look for the bugs.
+type Search struct {
+	// RunLength is each run's time limit, in whole seconds.
+	RunLength time.Duration
+	// Agent runs one on each node, with no chosen probes.
+	Agent bool
+}
+
+// testsInOneJVM is more than any trial needs: a trial ends its command, and a new JVM costs more than a run.
+const testsInOneJVM = "1000"
+
+// Compared returns the bugs as a comparison takes them.
+func (s Suites) Compared(bugs []Bug, search Search) (listed []experiment.Bug, known map[string]experiment.KnownBug, err error) {
+	if search.RunLength < time.Second || search.RunLength%time.Second != 0 {
+		return nil, nil, fmt.Errorf("a run lasts a whole number of seconds, not %v", search.RunLength)
+	}
+	flags := []string{"--time-limit", fmt.Sprint(int64(search.RunLength / time.Second)), "--test-count", testsInOneJVM}
+	if search.Agent {
+		flags = append(flags, "--function", "auto")
+	}
+	known = map[string]experiment.KnownBug{}
+	for _, bug := range bugs {
+		commands := experiment.KnownBug{Signature: bug.Signature}
+		if commands.Affected, err = s.command(bug, false, flags...); err != nil {
+			return nil, nil, err
+		}
+		if commands.Fixed, err = s.command(bug, true, flags...); err != nil {
+			return nil, nil, err
+		}
+		entry := bug.inComparison()
+		entry.System = fmt.Sprintf("%q, against %q, for %s", commands.Affected[1:], commands.Fixed[1:], bug.Signature)
+		listed, known[bug.ID] = append(listed, entry), commands
+	}
+	return listed, known, nil
+}

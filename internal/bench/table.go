@@ -1,0 +1,156 @@
+// Package bench is the benchmark of real bugs: its table, the commands that test each
+// bug's affected and fixed systems, and the replays of its kept schedules.
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"qnemesis/internal/experiment"
+)
+
+// What the columns affected and fixed may hold, besides a version.
+const (
+	debian       = "debian"
+	commitPrefix = "@"
+	noFix        = "none"
+	// noFlags keeps a cell from being empty, which is hard to see.
+	noFlags = "-"
+)
+
+var (
+	columns = []string{"id", "suite", "affected", "fixed", "class", "held-out", "upstream", "flags", "control", "signature"}
+	classes = []string{"narrow", "sequence", "long", "broad"}
+	// A name becomes part of a path.
+	name    = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`)
+	release = regexp.MustCompile(`^(` + debian + `|[0-9][0-9a-zA-Z.+-]*|` + commitPrefix + `[0-9a-f]+)$`)
+)
+
+// Bug is a row of the table.
+type Bug struct {
+	ID, Suite string
+	// Affected and Fixed are a version, debian, or @ and a commit. Fixed may be none.
+	Affected, Fixed string
+	Classes         []string
+	HeldOut         bool
+	Upstream        string
+	// Flags are the suite's. Where there is no fix, the affected system with Control in their place stands for one.
+	Flags, Control []string
+	// Signature matches the findings that are this bug.
+	Signature *regexp.Regexp
+}
+
+// Load reads a table: a header, and a line of tab-separated cells for each bug. Other columns are ignored.
+func Load(path string) (bugs []Bug, err error) {
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	lines := strings.Split(text, "\n")
+	header := cellsOf(lines[0])
+	if i := slices.IndexFunc(columns, func(column string) bool { return !slices.Contains(header, column) }); i >= 0 {
+		return nil, fmt.Errorf("%s:1: there is no column %q; the columns are parted by tabs", path, columns[i])
+	}
+	for i, line := range lines[1:] {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		bug, err := parseRow(header, cellsOf(line))
+		if err == nil && slices.ContainsFunc(bugs, func(other Bug) bool { return other.ID == bug.ID }) {
+			err = fmt.Errorf("%s is listed twice", bug.ID)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, i+2, err)
+		}
+		bugs = append(bugs, bug)
+	}
+	if len(bugs) == 0 {
+		return nil, fmt.Errorf("%s lists no bug", path)
+	}
+	return bugs, nil
+}
+
+func cellsOf(line string) []string {
+	cells := strings.Split(strings.TrimSpace(line), "\t")
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cell)
+	}
+	return cells
+}
+
+func parseRow(header, cells []string) (bug Bug, err error) {
+	if len(cells) != len(header) {
+		return bug, fmt.Errorf("there are %d cells, and the header has %d", len(cells), len(header))
+	}
+	cell := func(column string) string { return cells[slices.Index(header, column)] }
+	flags := func(column string) []string {
+		if cell(column) == noFlags {
+			return nil
+		}
+		return strings.Fields(cell(column))
+	}
+	bug = Bug{
+		ID: cell("id"), Suite: cell("suite"), Affected: cell("affected"), Fixed: cell("fixed"), Upstream: cell("upstream"),
+		Classes: strings.Split(strings.ReplaceAll(cell("class"), " ", ""), ","), HeldOut: cell("held-out") == "yes",
+		Flags: flags("flags"), Control: flags("control"),
+	}
+	if !bug.HeldOut && cell("held-out") != "no" {
+		return bug, fmt.Errorf("held-out is yes or no, not %q", cell("held-out"))
+	}
+	if bug.Signature, err = regexp.Compile(cell("signature")); err != nil {
+		return bug, fmt.Errorf("signature: %w", err)
+	}
+	return bug, bug.check()
+}
+
+func (b Bug) check() error {
+	switch {
+	case !name.MatchString(b.ID) || !name.MatchString(b.Suite):
+		return fmt.Errorf("id and suite are letters, digits and dashes, not %q and %q", b.ID, b.Suite)
+	case !release.MatchString(b.Affected):
+		return fmt.Errorf("affected is a version, %s or %sCOMMIT, not %q", debian, commitPrefix, b.Affected)
+	case !release.MatchString(b.Fixed) && b.Fixed != noFix:
+		return fmt.Errorf("fixed is a version, %s, %sCOMMIT or %s, not %q", debian, commitPrefix, noFix, b.Fixed)
+	case slices.ContainsFunc(b.Classes, func(class string) bool { return !slices.Contains(classes, class) }):
+		return fmt.Errorf("class is any of %s, not %q", strings.Join(classes, ", "), strings.Join(b.Classes, ","))
+	case b.Fixed == b.Affected || b.Fixed == noFix && slices.Equal(b.Control, b.Flags):
+		return errors.New("the control is the same as the affected system")
+	case b.Fixed != noFix && len(b.Control) > 0:
+		return fmt.Errorf("control is for a bug whose fixed is %s; write %s", noFix, noFlags)
+	case b.Signature.MatchString(""):
+		return errors.New("the signature would match any finding")
+	}
+	return nil
+}
+
+func (b Bug) inComparison() experiment.Bug {
+	return experiment.Bug{Name: b.ID, Class: strings.Join(b.Classes, ","), HeldOut: b.HeldOut}
+}
+
+// Select returns the bugs that any of the names stands for: an id, a suite, a class, tuning, held-out or all.
+func Select(bugs []Bug, names []string) ([]Bug, error) {
+	var catalogue []experiment.Bug
+	for _, bug := range bugs {
+		catalogue = append(catalogue, bug.inComparison())
+	}
+	isSuite := func(name string) bool { return slices.ContainsFunc(bugs, func(b Bug) bool { return b.Suite == name }) }
+	named, err := experiment.SelectBugs(catalogue, slices.DeleteFunc(slices.Clone(names), isSuite))
+	chosen := slices.DeleteFunc(slices.Clone(bugs), func(b Bug) bool {
+		return !slices.Contains(names, b.Suite) && !slices.Contains(named, b.inComparison())
+	})
+	if err == nil && len(chosen) == 0 {
+		err = errors.New("no bug is chosen")
+	}
+	return chosen, err
+}
