@@ -3,8 +3,10 @@
 package bench
 
 import (
+	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -49,44 +51,53 @@ type Bug struct {
 
 // Load reads a table: a header, and a line of tab-separated cells for each bug. Other columns are ignored.
 func Load(path string) (bugs []Bug, err error) {
-	saved, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	lines := strings.Split(text, "\n")
-	header := cellsOf(lines[0])
-	if i := slices.IndexFunc(columns, func(column string) bool { return !slices.Contains(header, column) }); i >= 0 {
-		return nil, fmt.Errorf("%s:1: there is no column %q; the columns are parted by tabs", path, columns[i])
-	}
-	for i, line := range lines[1:] {
-		if strings.TrimSpace(line) == "" {
-			continue
+	defer file.Close()
+	rows := csv.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord = '\t', true, -1
+	var header []string
+	for {
+		cells, err := rows.Read()
+		if errors.Is(err, io.EOF) && len(bugs) > 0 {
+			return bugs, nil
+		} else if errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("%s lists no bug", path)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		bug, err := parseRow(header, cellsOf(line))
-		if err == nil && slices.ContainsFunc(bugs, func(other Bug) bool { return other.ID == bug.ID }) {
-			err = fmt.Errorf("%s is listed twice", bug.ID)
+		for i, cell := range cells {
+			cells[i] = strings.TrimSpace(cell)
+		}
+		switch {
+		case strings.Join(cells, "") == "":
+		case header == nil:
+			header, err = cells, checkHeader(cells)
+		default:
+			bugs, err = addRow(bugs, header, cells)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, i+2, err)
+			line, _ := rows.FieldPos(0)
+			return nil, fmt.Errorf("%s:%d: %w", path, line, err)
 		}
-		bugs = append(bugs, bug)
 	}
-	if len(bugs) == 0 {
-		return nil, fmt.Errorf("%s lists no bug", path)
-	}
-	return bugs, nil
 }
 
-func cellsOf(line string) []string {
-	cells := strings.Split(strings.TrimSpace(line), "\t")
-	for i, cell := range cells {
-		cells[i] = strings.TrimSpace(cell)
+func checkHeader(header []string) error {
+	if i := slices.IndexFunc(columns, func(column string) bool { return !slices.Contains(header, column) }); i >= 0 {
+		return fmt.Errorf("there is no column %q; the columns are parted by tabs", columns[i])
 	}
-	return cells
+	return nil
+}
+
+func addRow(bugs []Bug, header, cells []string) ([]Bug, error) {
+	bug, err := parseRow(header, cells)
+	if err == nil && slices.ContainsFunc(bugs, func(other Bug) bool { return other.ID == bug.ID }) {
+		err = fmt.Errorf("%s is listed twice", bug.ID)
+	}
+	return append(bugs, bug), err
 }
 
 func parseRow(header, cells []string) (bug Bug, err error) {
