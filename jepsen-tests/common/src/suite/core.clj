@@ -19,7 +19,8 @@
             [jepsen.nemesis.combined :as combined]
             [jepsen.tests :as tests]
             [qnemesis.jepsen :as qnemesis]
-            [suite.store :as store]))
+            [suite.store :as store]
+            [suite.sudo :as sudo]))
 
 (def ^:private default-faults [:partition :kill :pause])
 
@@ -114,6 +115,7 @@
   "Runs a suite from the command line, with its faults chosen by qnemesis."
   [suite args]
   (store/quicken!)
+  (sudo/skip-for-root!)
   (cli/run! (merge (cli/single-test-cmd {:test-fn  #(qnemesis/wrap-test (stock-test suite %) (adapter-options suite %))
                                          :opt-spec (flags suite)
                                          :usage    (str "Usage: jepsen-tests/run " (:name suite) " [OPTIONS]")})

@@ -17,37 +17,39 @@
   `(binding [c/*sudo* (when-not (= "root" c/*username*) "root")] ~@body))
 
 (defn start!
-  "Starts the daemon, unless it is running."
+  "Starts the daemon, unless it is running. Healing asks that of every node, so it is checked by one cheap command."
   [daemon & args]
-  (as-root (c/exec :mkdir :-p :-m :700 (data-dir daemon))
-           (apply cu/start-daemon!
-                  {:chdir (:dir daemon), :logfile (log-file daemon), :pidfile (pid-file daemon)}
-                  (:binary daemon) args)))
+  (as-root
+   (if (= "running" (c/exec* "read -r pid <" (pid-file daemon) "&& [ /proc/$pid/exe -ef" (c/escape (:binary daemon)) "] && echo running"
+                             "|| mkdir -p -m 700" (data-dir daemon)))
+     :already-running
+     (apply cu/start-daemon!
+            {:chdir (:dir daemon), :logfile (log-file daemon), :pidfile (pid-file daemon)}
+            (:binary daemon) args))))
 
 (defn- signal!
-  "Sends a signal, and waits until the process is dead or its state matches a
-  shell pattern. Returns `result`, or :not-running. Throws after five seconds."
-  [daemon signal state result]
-  (let [script (str "read -r pid < " (pid-file daemon) " && kill -" signal " $pid || { echo not-running; exit; };"
-                    "for _ in $(seq 500); do"
+  "Sends a signal, waits until the process is dead or its state matches a shell pattern,
+  and then runs a command. Returns `result`, or :not-running. Throws after five seconds."
+  [daemon signal state result then]
+  (let [finish #(str then "; echo " (name %) "; exit;")
+        script (str "read -r pid < " (pid-file daemon) " && kill -" signal " $pid || { " (finish :not-running) " };"
+                    "tries=0; while [ $((tries += 1)) -le 500 ]; do"
                     "  read -r _ _ state _ < /proc/$pid/stat || state=gone;"
-                    "  case $state in gone|" state ") echo " (name result) "; exit;; esac;"
+                    "  case $state in gone|" state ") " (finish result) "; esac;"
                     "  sleep 0.01;"
                     "done;"
                     "echo \"process $pid is in state $state after SIG" signal "\" >&2; exit 1")]
-    (keyword (as-root (c/exec :bash :-c script)))))
+    (keyword (as-root (c/exec* script)))))
 
 (defn kill! [daemon]
-  (let [result (signal! daemon "KILL" "Z" :killed)]
-    (as-root (c/exec :rm :-f (pid-file daemon)))
-    result))
+  (signal! daemon "KILL" "Z" :killed (str "rm -f " (pid-file daemon))))
 
-(defn pause! [daemon] (signal! daemon "STOP" "[TZ]" :paused))
+(defn pause! [daemon] (signal! daemon "STOP" "[TZ]" :paused ":"))
 
 (defn resume!
   "Any state will do: SIGCONT can't be refused, and the agent may freeze the process again at once."
   [daemon]
-  (signal! daemon "CONT" "*" :resumed))
+  (signal! daemon "CONT" "*" :resumed ":"))
 
 (defn erase-data!
   "Kills the daemon and removes its data, but not its log."
