@@ -32,6 +32,7 @@
             [qnemesis.jepsen.agent :as agent]
             [qnemesis.jepsen.generator :as generator]
             [qnemesis.jepsen.playback :as playback]
+            [qnemesis.jepsen.symlinks]
             [qnemesis.link :as link]
             [qnemesis.results :as results]
             [qnemesis.schedule :as schedule]
