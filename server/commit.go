@@ -35,13 +35,13 @@ type queue struct {
 	waiting []*submission
 }
 
-// join returns the batch that s has to commit, or nil once another has committed s.
-func (q *queue) join(s *submission) []*submission {
+// join returns the batch that the caller has to commit, or nil once another has committed its submissions.
+func (q *queue) join(own []*submission) []*submission {
 	q.mu.Lock()
-	q.waiting = append(q.waiting, s)
-	first := len(q.waiting) == 1
+	first := len(q.waiting) == 0
+	q.waiting = append(q.waiting, own...)
 	q.mu.Unlock()
-	if !first && !<-s.turn {
+	if !first && !<-own[0].turn {
 		return nil
 	}
 	q.mu.Lock()
@@ -63,7 +63,22 @@ func (q *queue) done(batch []*submission) {
 
 // submit applies an input, journals it, and returns the reply.
 func (r *openRun) submit(in *input, format edn.Format) ([]byte, error) {
-	c, own := r.campaign, &submission{run: r, in: in, format: format, turn: make(chan bool, 1)}
+	own := r.submitAll([]*input{in}, format)[0]
+	if own.err != nil && in.Kind == store.Start {
+		_ = r.campaign.locked(func() error {
+			r.leave()
+			return nil
+		})
+	}
+	return own.reply, own.err
+}
+
+// submitAll returns once each input has its reply or its refusal.
+func (r *openRun) submitAll(inputs []*input, format edn.Format) (own []*submission) {
+	for _, in := range inputs {
+		own = append(own, &submission{run: r, in: in, format: format, turn: make(chan bool, 1)})
+	}
+	c := r.campaign
 	if batch := c.queue.join(own); batch != nil {
 		if err := c.locked(func() error { return c.commit(batch) }); err != nil {
 			for _, s := range batch {
@@ -72,13 +87,7 @@ func (r *openRun) submit(in *input, format edn.Format) ([]byte, error) {
 		}
 		c.queue.done(batch)
 	}
-	if own.err != nil && in.Kind == store.Start {
-		_ = c.locked(func() error {
-			r.leave()
-			return nil
-		})
-	}
-	return own.reply, own.err
+	return own
 }
 
 // commit gives each submission its reply or its refusal. After an error, none of them has had any effect.
@@ -126,14 +135,21 @@ func (s *submission) apply() error {
 		return nil
 	}
 	s.state, s.update = state, s.run.update(s.in, state)
-	if receipt, ok := reply.(api.Receipt); ok && s.format == edn.EDN {
-		// Most replies are these, and Marshal takes far longer.
-		s.reply = fmt.Appendf(nil, "{:received %d}", receipt.Received)
-		return nil
+	if receipt, ok := reply.(api.Receipt); ok {
+		s.reply, err = printReceipt(receipt, s.format)
+		return err
 	}
 	// The reply may share memory with the engine, so it is printed before the next input.
 	s.reply, err = s.format.Marshal(reply)
 	return err
+}
+
+// printReceipt is format.Marshal, which takes far longer, for the commonest reply.
+func printReceipt(receipt api.Receipt, format edn.Format) ([]byte, error) {
+	if format == edn.EDN {
+		return fmt.Appendf(nil, "{:received %d}", receipt.Received), nil
+	}
+	return format.Marshal(receipt)
 }
 
 // abandon drops an engine that is ahead of the store.

@@ -123,19 +123,24 @@ func replyFormat(r *http.Request) edn.Format {
 }
 
 func readInput(r *http.Request, kind store.Kind) (*input, error) {
-	batch, err := api.QueryCount(r, "batch", nemesis.Unnumbered)
-	if err != nil {
-		return nil, badRequest(err)
-	}
-	body, err := readBody(r)
+	raw, err := readRaw(r, kind)
 	if err != nil {
 		return nil, err
 	}
-	in, err := decode(store.Input{Kind: kind, Batch: batch, Format: bodyFormat(r), Body: body})
+	in, err := decode(raw)
 	if err != nil {
 		return nil, badRequest(err)
 	}
 	return in, nil
+}
+
+func readRaw(r *http.Request, kind store.Kind) (store.Input, error) {
+	batch, err := api.QueryCount(r, "batch", nemesis.Unnumbered)
+	if err != nil {
+		return store.Input{}, badRequest(err)
+	}
+	body, err := readBody(r)
+	return store.Input{Kind: kind, Batch: batch, Format: bodyFormat(r), Body: body}, err
 }
 
 func readBody(r *http.Request) ([]byte, error) {

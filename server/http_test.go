@@ -38,6 +38,9 @@ func TestRepliesAndRefusals(t *testing.T) {
 	run := "/v1/runs/" + must.Get(s.Start(t.Context(), setupNamed("register"))).ID
 	const op = "{:type :invoke :process 0 :f :read :time 1}\n"
 	asJSON := []string{"Content-Type", "application/json; charset=utf-8"}
+	vote := func(node string) string {
+		return `{:node "` + node + `" :through 7 :events [{:time 6 :kind "vote"}]}` + "\n"
+	}
 	for _, c := range []struct {
 		request, body string
 		headers       []string
@@ -72,6 +75,13 @@ func TestRepliesAndRefusals(t *testing.T) {
 
 		{"POST " + run + "/events", `{:node "n9" :through 5}`, nil, 400, `n9`},
 		{"POST " + run + "/events", `{:node "n1" :through 5 :events [{:time 1 :kind "vote" :send "m1"}]}`, nil, 200, `{:received 1}`},
+		{"POST " + run + "/events?batch=0", vote("n1") + vote("n2") + "{:node", nil, 400, `in map 3`},
+		{"POST " + run + "/events?batch=0", strings.Repeat(vote("n1"), 1001), nil, 400, `over 1000 maps`},
+		{"GET " + run, "", nil, 200, `:events 1 `},
+		{"POST " + run + "/events?batch=0", vote("n1") + vote("n9"), nil, 400, `n9`},
+		{"POST " + run + "/events?batch=0", vote("n1") + vote("n2") + vote("n3"), nil, 200, `{:received 3}`},
+		{"POST " + run + "/events", "{:node \"n1\" :through 9 :events [\n{:time 8 :kind \"vote\"}]}\n", nil, 200, `{:received 1}`},
+		{"GET " + run, "", nil, 200, `:events 5 `},
 		{"POST " + run + "/next", `{:time 5 :offers [{:f :a :value [#"x" #object[Foo 0x1a "x"] ##NaN {:b :c d}]}]}`, nil, 200, `{:`},
 		{"GET " + run + "/triggers?after=x", "", nil, 400, `after=x`},
 		{"POST " + run + "/finish", `{:valid? 3}`, nil, 400, `:valid?`},

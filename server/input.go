@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"fmt"
 	"hash/crc32"
 
@@ -43,6 +44,38 @@ func decode(raw store.Input) (in *input, err error) {
 		err = fmt.Errorf("unknown kind of input %q", in.Kind)
 	}
 	return in, err
+}
+
+// mostMaps is more than a run has nodes.
+const mostMaps = 1000
+
+// decodeEach is decode for an EDN body that may hold several maps, each of which begins a line.
+func decodeEach(raw store.Input) (inputs []*input, err error) {
+	for rest := raw.Body; len(inputs) == 0 || len(rest) > 0; {
+		raw.Body, rest = cutMap(rest, raw.Format)
+		in, err := decode(raw)
+		if err != nil && (len(inputs) > 0 || len(rest) > 0) {
+			return nil, fmt.Errorf("in map %d: %w", len(inputs)+1, err)
+		} else if err != nil {
+			return nil, err
+		}
+		if inputs = append(inputs, in); len(inputs) > mostMaps {
+			return nil, fmt.Errorf("the body has over %d maps, which is the limit", mostMaps)
+		}
+	}
+	return inputs, nil
+}
+
+// cutMap leaves a body whole unless another map follows its first form.
+func cutMap(body []byte, format edn.Format) (first, rest []byte) {
+	if format != edn.EDN || !bytes.Contains(body, []byte("\n{")) {
+		return body, nil
+	}
+	first, rest, err := edn.Cut(body)
+	if rest = bytes.TrimSpace(rest); err != nil || !bytes.HasPrefix(rest, []byte("{")) {
+		return body, nil
+	}
+	return first, rest
 }
 
 // encode makes an input of a document that the server wrote itself.

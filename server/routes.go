@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -31,7 +32,7 @@ func (s *Server) router() http.Handler {
 	router.Get("/v1/runs/{run}", s.answer(http.StatusOK, s.show))
 	router.Delete("/v1/runs/{run}", s.answer(http.StatusOK, s.delete))
 	router.Post("/v1/runs/{run}/ops", s.answer(http.StatusOK, s.feed(store.Ops)))
-	router.Handle(api.EventsRoute, s.answer(http.StatusOK, s.feed(store.Events)))
+	router.Handle(api.EventsRoute, s.answer(http.StatusOK, s.events))
 	router.Post("/v1/runs/{run}/next", s.answer(http.StatusOK, s.feed(store.Next)))
 	router.Handle(api.FiredRoute, s.answer(http.StatusOK, s.feed(store.Fired)))
 	router.Post("/v1/runs/{run}/finish", s.answer(http.StatusOK, s.finish))
@@ -96,6 +97,33 @@ func (s *Server) feed(kind store.Kind) endpoint {
 		}
 		return s.feedRun(chi.URLParam(r, "run"), in, format, arrived)
 	}
+}
+
+// events takes the batches of one or more nodes, each as an input of its own.
+func (s *Server) events(r *http.Request, format edn.Format) ([]byte, error) {
+	raw, err := readRaw(r, store.Events)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := decodeEach(raw)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	run, err := s.requestedRun(r)
+	if err != nil {
+		return nil, err
+	}
+	var receipt api.Receipt
+	for _, answered := range run.submitAll(inputs, format) {
+		if err = cmp.Or(err, answered.err); answered.err == nil {
+			s.metrics.count(answered.in)
+			receipt.Received += len(answered.in.events.Events)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return printReceipt(receipt, format)
 }
 
 func (s *Server) feedRun(id string, in *input, format edn.Format, arrived time.Time) ([]byte, error) {

@@ -23,8 +23,9 @@ import (
 )
 
 var (
-	workers = flag.Int("workers", 200, "how many clusters BenchmarkWorkers runs at once")
-	workFor = flag.Duration("work-for", 70*time.Second, "how long each of them runs")
+	workers    = flag.Int("workers", 200, "how many clusters BenchmarkWorkers runs at once")
+	workFor    = flag.Duration("work-for", 70*time.Second, "how long each of them runs")
+	nodesApart = flag.Bool("nodes-apart", false, "each node's events take a request of their own, as real agents' do")
 )
 
 // BenchmarkWorkers runs many simulated clusters in one campaign of the real binary, in real time, each
@@ -153,10 +154,26 @@ func (r *realTime) AddOps(batch int64, ops []edn.Op) error {
 }
 
 func (r *realTime) AddEvents(batch int64, e nemesis.Events) error {
-	r.await(e.Through)
-	const likeAnAgent = `] :sender "agent" :health {:dropped 0}}`
-	r.body = append(appendEvents(fmt.Appendf(r.body[:0], "{:node %q :through %d :events [", e.Node, e.Through), e.Events), likeAnAgent...)
-	return r.send("events", batch)
+	return r.AddEventsOfNodes(batch, []nemesis.Events{e})
+}
+
+func (r *realTime) AddEventsOfNodes(batch int64, nodes []nemesis.Events) error {
+	const likeAnAgent = `] :sender "agent" :health {:dropped 0}}` + "\n"
+	perRequest := len(nodes)
+	if *nodesApart {
+		perRequest = 1
+	}
+	for together := range slices.Chunk(nodes, perRequest) {
+		r.await(together[0].Through)
+		r.body = r.body[:0]
+		for _, e := range together {
+			r.body = append(appendEvents(fmt.Appendf(r.body, "{:node %q :through %d :events [", e.Node, e.Through), e.Events), likeAnAgent...)
+		}
+		if err := r.send("events", batch); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *realTime) Fire(firing nemesis.Firing) (nemesis.Strike, error) {

@@ -115,6 +115,20 @@ func (r *Run) AddEvents(ctx context.Context, batch int64, events nemesis.Events)
 	return err
 }
 
+// AddEventsOfNodes sends several nodes' events in one request.
+func (r *Run) AddEventsOfNodes(ctx context.Context, batch int64, nodes []nemesis.Events) error {
+	var body []byte
+	for _, events := range nodes {
+		text, err := edn.EDN.Marshal(events)
+		if err != nil {
+			return err
+		}
+		body = append(append(body, text...), '\n')
+	}
+	_, err := r.client.send(ctx, http.MethodPost, r.path+"/events"+batchQuery(batch), body)
+	return err
+}
+
 func batchQuery(batch int64) string {
 	if batch == nemesis.Unnumbered {
 		return ""

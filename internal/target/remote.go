@@ -25,6 +25,10 @@ func (r remote) AddEvents(batch int64, e nemesis.Events) error {
 	return r.deliver(func(ctx context.Context) error { return r.run.AddEvents(ctx, batch, e) })
 }
 
+func (r remote) AddEventsOfNodes(batch int64, nodes []nemesis.Events) error {
+	return r.deliver(func(ctx context.Context) error { return r.run.AddEventsOfNodes(ctx, batch, nodes) })
+}
+
 func (r remote) deliver(send func(context.Context) error) error {
 	_, err := client.Persist(r.ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, send(ctx) })
 	return err

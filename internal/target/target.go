@@ -28,6 +28,21 @@ type Chooser interface {
 	Fire(nemesis.Firing) (nemesis.Strike, error)
 }
 
+// AddEventsOfNodes gives a chooser a batch of each node's events: in one call if it has a method of this name.
+func AddEventsOfNodes(chooser Chooser, batch int64, nodes []nemesis.Events) error {
+	if together, ok := chooser.(interface {
+		AddEventsOfNodes(int64, []nemesis.Events) error
+	}); ok {
+		return together.AddEventsOfNodes(batch, nodes)
+	}
+	for _, events := range nodes {
+		if err := chooser.AddEvents(batch, events); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Cluster is what the driver needs to know about the system under test.
 type Cluster interface {
 	// Primaries are the nodes that believe that they lead.

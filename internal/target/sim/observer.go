@@ -32,6 +32,7 @@ type observer struct {
 	kinds   map[string]kind
 	batch   int64
 	events  [nodeCount][]nemesis.Event
+	flushed [nodeCount]nemesis.Events
 	// armed holds the trigger, if any, for each kind on each node.
 	armed    [][nodeCount]*nemesis.Trigger
 	logLines queue[nemesis.Firing]
@@ -157,11 +158,8 @@ func (c *cluster) FlushEvents(now time.Duration) error {
 		return nil
 	}
 	for n, events := range o.events {
-		if err := o.chooser.AddEvents(o.batch, nemesis.Events{Node: nodeNames[n], Through: now, Events: events}); err != nil {
-			return err
-		}
-		o.events[n] = events[:0]
+		o.flushed[n], o.events[n] = nemesis.Events{Node: nodeNames[n], Through: now, Events: events}, events[:0]
 	}
 	o.batch++
-	return nil
+	return target.AddEventsOfNodes(o.chooser, o.batch-1, o.flushed[:])
 }
