@@ -21,7 +21,8 @@ and throw them away. Needs root. The exit status is COMMAND's.
 COMMAND can ssh to the hosts by name, and has these variables:
   QNEMESIS_LAB_NODES    the hosts' names, joined by commas
   QNEMESIS_LAB_KEY      the file with root's private key
-  QNEMESIS_LAB_CONTROL  the address at which the hosts reach this machine`,
+  QNEMESIS_LAB_CONTROL  the address at which the hosts reach this machine
+  QNEMESIS_LAB_POWER    where qnemesis.jepsen.power asks for disks, and cuts their power`,
 		Example: "  qnemesis lab --nodes 3 -- ssh n2 hostname",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {

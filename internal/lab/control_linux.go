@@ -23,12 +23,17 @@ func (l *Lab) RunControl(control Control) (status int, err error) {
 	if len(control.Args) == 0 || l.keys == nil {
 		return 0, errors.New("a control node needs a command, and a lab with ssh")
 	}
+	powerURL, switchboard, err := l.openSwitchboard()
+	if err != nil {
+		return 0, err
+	}
+	defer switchboard.Close()
 	theirs, lifeline, err := os.Pipe()
 	if err != nil {
 		return 0, err
 	}
 	defer lifeline.Close()
-	supervisor := l.supervisorCommand(control, theirs)
+	supervisor := l.supervisorCommand(control, theirs, powerURL)
 	err = onSpareThread(func() error { return startWithheld(supervisor) })
 	_ = theirs.Close()
 	if err != nil {
@@ -60,7 +65,7 @@ func (l *Lab) RunControl(control Control) (status int, err error) {
 	}
 }
 
-func (l *Lab) supervisorCommand(control Control, lifeline *os.File) *exec.Cmd {
+func (l *Lab) supervisorCommand(control Control, lifeline *os.File, powerURL string) *exec.Cmd {
 	return &exec.Cmd{
 		Path: thisExecutable,
 		Args: append([]string{controlRole}, control.Args...),
@@ -68,6 +73,7 @@ func (l *Lab) supervisorCommand(control Control, lifeline *os.File) *exec.Cmd {
 			"QNEMESIS_LAB_NODES="+strings.Join(Names(len(l.Hosts)), ","),
 			"QNEMESIS_LAB_CONTROL="+l.ControlAddr.String(),
 			"QNEMESIS_LAB_KEY="+controlDir+"/"+keyFile,
+			"QNEMESIS_LAB_POWER="+powerURL,
 		),
 		Stdin: control.Stdin, Stdout: control.Stdout, Stderr: control.Stderr,
 		// The supervisor holds the network until the command is dead. Otherwise

@@ -130,6 +130,21 @@ func (h *Host) Start(cmd *exec.Cmd) (*Process, error) {
 	return process, nil
 }
 
+// inside runs work on a thread that has the host's files.
+func (h *Host) inside(work func() error) error {
+	h.mutex.RLock()
+	defer h.mutex.RUnlock()
+	if h.halted {
+		return ErrClosed
+	}
+	return onSpareThread(func() error {
+		if err := enter(h.init.Process.Pid, "mnt"); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
 // Path is where this process finds a file of the host's, until the lab closes.
 // A symbolic link to an absolute path, such as /var/run, leads out of the host.
 func (h *Host) Path(path string) string {

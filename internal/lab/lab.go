@@ -1,7 +1,8 @@
 // Package lab makes throwaway hosts n1..nN out of Linux namespaces.
 //
 // A host sees the machine's programs, but its processes, network, firewall and
-// writes are its own, and it can't set the clock. A lab puts nothing on disk,
+// writes are its own, and it can't set the clock. The control command can give
+// it disks, and cut their power. A lab puts nothing on the machine's disk,
 // and all that it makes is held by a process or a descriptor, so the kernel
 // clears it away even when the lab's owner is killed.
 //

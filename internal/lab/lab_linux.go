@@ -31,6 +31,7 @@ func init() {
 type labState struct {
 	network *network
 	keys    *sshKeys
+	power   power
 }
 
 // Start makes a lab, and returns when its hosts are ready. The context bounds
@@ -90,6 +91,7 @@ func (l *Lab) hostsFile() string {
 // network. Stop talking to the hosts first: their addresses are no longer the
 // lab's afterwards. It may be called more than once.
 func (l *Lab) Close() error {
+	l.power.close()
 	var group errgroup.Group
 	for _, host := range l.Hosts {
 		group.Go(host.halt)

@@ -138,7 +138,7 @@ func mountSys() error {
 	return nil
 }
 
-// mountDev gives a host harmless devices only: no disks, and no hardware clock.
+// mountDev gives a host harmless devices only: none of the machine's disks, and no hardware clock.
 func mountDev() error {
 	const dev = newRoot + "/dev"
 	if err := mountTmpfs(dev, 0o755); err != nil {
