@@ -12,8 +12,8 @@ import (
 // meanings say what each of the nemesis's ops does, by its :f.
 type meanings map[string]naming.Meaning
 
-// stockUndos are those of jepsen.nemesis.combined, for a history that ends before them.
-var stockUndos = map[string]string{"kill": "start", "pause": "resume", "start-partition": "stop-partition"}
+// stockUndos are those of jepsen.nemesis.combined and qnemesis.jepsen.power, for a history that ends before them.
+var stockUndos = map[string]string{"kill": "start", "power-loss": "start", "pause": "resume", "start-partition": "stop-partition"}
 
 var word = regexp.MustCompile(`[a-z]+`)
 

@@ -95,7 +95,7 @@ func (s *survey) addNemesisOp(op edn.Op) {
 	if items := op.Value.Items; len(items) == 2 && items[0].Name() == "isolated" && items[1].Kind == edn.KindMap {
 		s.partitions[op.F] = slices.Contains(s.fs, op.F)
 		named = keysOf(items[1])
-	} else if slices.Contains([]string{"kill", "start", "restart", "stop", "pause", "resume"}, op.F) {
+	} else if slices.Contains([]string{"kill", "power-loss", "start", "restart", "stop", "pause", "resume"}, op.F) {
 		named = keysOf(op.Value)
 		if hasWord(op.F, "start", "restart") && len(named) > 0 && s.previous.F == op.F && len(s.restarts) < maxRestarts {
 			s.restarts = append(s.restarts, restart{s.previous.Time, op.Time, named})

@@ -86,17 +86,13 @@ func (c Condition) Took(fault int) time.Duration { return c.standing[fault].Took
 
 // Ready reports whether a fault has been healed, and so has every other that heals the same way.
 func (c Condition) Ready(fault int) bool {
-	return !c.blocked(fault, func(state standing) bool { return state.Active })
-}
-
-func (c Condition) blocked(fault int, blocks func(standing) bool) bool {
 	undo := c.Faults[fault].Undo
 	for i, state := range c.standing {
-		if undo != nil && blocks(state) && c.Undoes(undo.F.Name(), i) {
-			return true
+		if undo != nil && state.Active && c.Undoes(undo.F.Name(), i) {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // Suffering returns the nodes under an effect.

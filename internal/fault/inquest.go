@@ -68,7 +68,7 @@ func (l *Ledger) openTrial(op Outcome) {
 	if t.Cut = l.crossingOf(op.Op); t.Cut != nil {
 		t.Effect = protocol.Partition
 	}
-	t.Watched = t.Cut != nil || t.Effect != protocol.Partition && len(t.Victims) > 0 && l.roles.isSole(t.Effect)
+	t.Watched = t.Cut != nil || t.Effect != protocol.Partition && len(t.Victims) > 0 && l.roles.hitsWhatIsWatched(op.F)
 	if t.Effect != "" {
 		q.Trials = append(q.Trials[max(0, len(q.Trials)+1-MaxTrials):], t)
 	}

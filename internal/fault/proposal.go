@@ -88,8 +88,9 @@ func (c Condition) Check(p *Proposal, offers []protocol.Offer) error {
 		}
 	case !c.Allows(&c.Faults[i], p.Value):
 		return fmt.Errorf("its values are %v", c.Faults[i].Values)
-	// Jepsen's generators go on to the next fault even if the undo threw.
-	case c.blocked(i, func(state standing) bool { return state.Active && !state.UndoFailed }):
+	// Jepsen's generators go on to the next fault even if the undo threw. Faults that share an undo, as
+	// kills and power losses do, may have a generator each.
+	case c.standing[i].Active && !c.standing[i].UndoFailed:
 		return fmt.Errorf("%v has to come first", c.Faults[i].Undo.F)
 	}
 	return nil

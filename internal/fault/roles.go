@@ -84,13 +84,14 @@ func (r *roles) all() map[string]naming.Meaning {
 
 func (r *roles) of(f string) naming.Meaning { return r.all()[f] }
 
-// isSole reports whether only one fault has an effect. With several, each may be for another process or network.
-func (r *roles) isSole(effect protocol.Effect) bool {
-	count := 0
-	for _, meaning := range r.all() {
-		if meaning.Effect == string(effect) {
-			count++
+// hitsWhatIsWatched reports whether a fault must show in the process that an agent watches. Of several with
+// one effect, each may be for another process. A power loss is for them all, and so casts no doubt on a kill.
+func (r *roles) hitsWhatIsWatched(f string) bool {
+	effect := r.of(f).Effect
+	for other, meaning := range r.all() {
+		if other != f && meaning.Effect == effect && !naming.CutsPower(other) {
+			return naming.CutsPower(f)
 		}
 	}
-	return count == 1
+	return true
 }

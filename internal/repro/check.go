@@ -18,24 +18,28 @@ const primaries = "primaries"
 func (s Schedule) Checked(setup nemesis.Setup) (Schedule, error) {
 	s.Ops = slices.Clone(s.Ops)
 	test := fault.CatalogueOf(setup)
-	var owed []Op
+	var owed []*nemesis.Fault
 	for i := range s.Ops {
 		op := &s.Ops[i]
 		if err := cmp.Or(checkEvent(op.On, test), checkOp(*op, test)); err != nil {
 			return s, s.blame(i, err)
 		}
 		respell(op, test)
-		owed = slices.DeleteFunc(owed, func(undo Op) bool { return undo.F.Name() == op.F.Name() })
+		owed = slices.DeleteFunc(owed, func(active *nemesis.Fault) bool { return active.Undo.F.Name() == op.F.Name() })
 		listed := test.Fault(op.F.Name())
 		if listed == nil || listed.Undo == nil {
 			continue
 		}
-		if slices.ContainsFunc(owed, func(undo Op) bool { return undo.F.Name() == listed.Undo.F.Name() }) {
+		if slices.Contains(owed, listed) {
 			return s, s.blame(i, fmt.Errorf("the test doesn't allow %v again before %v", op.F, listed.Undo.F))
 		}
-		owed = append(owed, Op{At: s.Until, F: listed.Undo.F, Value: listed.Undo.Value})
+		owed = append(owed, listed)
 	}
-	s.Ops = append(s.Ops, owed...)
+	for i, active := range owed {
+		if !slices.ContainsFunc(owed[:i], func(other *nemesis.Fault) bool { return other.Undo.F.Name() == active.Undo.F.Name() }) {
+			s.Ops = append(s.Ops, Op{At: s.Until, F: active.Undo.F, Value: active.Undo.Value})
+		}
+	}
 	return s, nil
 }
 

@@ -190,7 +190,7 @@
         (str "the test doesn't allow " f " of " (shown value) ": its values are " (shown (:values fault))
              ", on the nodes " (shown nodes))
 
-        (and fault (some #{(:undo fault)} owed))
+        (and fault (some #{fault} owed))
         (str "the test doesn't allow " f " again before " (:f (:undo fault)))))
 
 (defn checked-ops
@@ -204,8 +204,8 @@
                  (some->> (refusal op fault undo seen) (fail-op! schedule position))
                  (-> seen
                      (update :ops conj (cond-> op undo (merge undo {:heals? true})))
-                     (assoc :owed (cond-> (vec (remove #{undo} owed)) fault (conj (:undo fault)))))))
+                     (assoc :owed (cond-> (filterv #(not= undo (:undo %)) owed) fault (conj fault))))))
         seen (reduce step
                      {:ops [], :owed [], :faults faults, :nodes nodes}
                      (filter (comp :f second) (map-indexed vector ops)))]
-    (into (:ops seen) (map #(assoc % :at until :heals? true)) (:owed seen))))
+    (into (:ops seen) (comp (map :undo) (distinct) (map #(assoc % :at until :heals? true))) (:owed seen))))

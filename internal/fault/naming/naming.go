@@ -72,6 +72,9 @@ func Classify(fs []string, declared Declared) map[string]Meaning {
 	return meanings
 }
 
+// CutsPower reports whether a fault's name says that it takes down every process on a node.
+func CutsPower(f string) bool { return slices.Contains(wordsOf(f), "poweroff") }
+
 func readNames(fs []string, declared Declared) (names []*name, byF map[string]*name) {
 	fs = slices.Concat(fs, declared.Healing, declared.Idle, declared.OneShot)
 	for _, pair := range declared.Pairs {

@@ -54,6 +54,7 @@ var (
 	// phrases stand for one word. The last three are those of jepsen.nemesis.file.
 	phrases = strings.NewReplacer(
 		"step-down", "stepdown", "shut-down", "shutdown", "power-off", "poweroff", "power-on", "poweron", "bit-flip", "bitflip",
+		"power-loss", "poweroff", "power-cut", "poweroff", "power-failure", "poweroff",
 		"copy-file-chunks", "corrupt", "restore-file-chunks", "corrupt", "snapshot-file-chunks", "observe",
 	)
 	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)

@@ -44,6 +44,7 @@
 (def ^:private phrases
   "These stand for one word. The last three are those of jepsen.nemesis.file."
   {"step-down" "stepdown", "shut-down" "shutdown", "power-off" "poweroff", "power-on" "poweron", "bit-flip" "bitflip"
+   "power-loss" "poweroff", "power-cut" "poweroff", "power-failure" "poweroff"
    "copy-file-chunks" "corrupt", "restore-file-chunks" "corrupt", "snapshot-file-chunks" "observe"})
 
 (def ^:private phrase (re-pattern (str/join "|" (keys phrases))))
