@@ -186,21 +186,24 @@
 
 (defn- invoked
   "Advances the strand that an invocation came from. Healing done by another part
-  of the test counts too, or the strand would wait to heal for good."
+  of the test counts too, or the strand would wait to heal for good. So one :start
+  serves both the kills and the power losses."
   [{:keys [proposal] :as chooser} now op]
-  (let [ours?  ((some-fn :decision :fallback? :routine?) op)
-        source (first (filter (if ours?
-                                #(and (:offer %) (= (:offer proposal) (:id (:offer %))))
-                                #(and (= (:f op) (offered-f %)) (offers-a? :healing chooser %)))
-                              (:strands chooser)))
+  (let [ours?   ((some-fn :decision :fallback? :routine?) op)
+        source  (first (filter (if ours?
+                                 #(and (:offer %) (= (:offer proposal) (:id (:offer %))))
+                                 #(and (= (:f op) (offered-f %)) (offers-a? :healing chooser %)))
+                               (:strands chooser)))
         ;; A wrapper around the generator may have renamed our op.
-        meant  (or (when (or ours? (:final-healing? op)) (:op proposal)) op)]
+        meant   (or (when (or ours? (:final-healing? op)) (:op proposal)) op)
+        served? #(or (identical? source %)
+                     (and (:fault %) (= (:f meant) (offered-f %) (second (:pair %)))))]
     (cond-> (assoc chooser
                    :proposal nil
                    :owes? (or ours? (:owes? chooser))
                    :running {:f (:f meant), :value (:value meant), :ours? ours?}
                    :glossary (glossary/learn (:glossary chooser) [(:f meant)] nil)
-                   :strands (vec (mapcat #(if (identical? source %)
+                   :strands (vec (mapcat #(if (served? %)
                                             (strand/advance (dissoc % :heal-first?) now)
                                             [%])
                                          (:strands chooser))))

@@ -201,7 +201,8 @@
 (def ^:private effects
   {"jepsen.nemesis.combined$db_generators$kill"       :kill
    "jepsen.nemesis.combined$db_generators$pause"      :pause
-   "jepsen.nemesis.combined$partition_package$start"  :partition})
+   "jepsen.nemesis.combined$partition_package$start"  :partition
+   "qnemesis.jepsen.power$package$lose"               :kill})
 
 (defn core
   "A part without the delays and renamings around it."
@@ -218,7 +219,7 @@
 
 (defn effect
   "The :kill, :pause or :partition that a part does, if it is from
-  jepsen.nemesis.combined and at most renamed. Only these are known to take node
+  jepsen.nemesis.combined or qnemesis.jepsen.power, and at most renamed. Only these are known to take node
   lists in place of specs, and to be safe to sample before the database exists."
   [g]
   (let [g (core g)]

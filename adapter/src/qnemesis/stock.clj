@@ -36,6 +36,7 @@
 
 (def ^:private actions
   {["jepsen.nemesis.combined$db_nemesis" :kill]                   [:harms :kill]
+   ["qnemesis.jepsen.power.Nemesis" :power-loss]                  [:harms :kill]
    ["jepsen.nemesis.combined$db_nemesis" :start]                  [:heals :kill]
    ["jepsen.nemesis.combined$db_nemesis" :pause]                  [:harms :pause]
    ["jepsen.nemesis.combined$db_nemesis" :resume]                 [:heals :pause]
