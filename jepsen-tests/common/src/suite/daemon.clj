@@ -52,17 +52,22 @@
   (signal! daemon "CONT" "*" :resumed ":"))
 
 (defn erase-data!
-  "Kills the daemon and removes its data, but not its log."
+  "Kills the daemon and removes its data, but not its log. The folder stays, as it may be
+  a disk of its own, and is synced, so that no power loss brings the data back."
   [daemon]
   (kill! daemon)
-  (as-root (c/exec :rm :-rf (data-dir daemon))))
+  (let [folder (data-dir daemon)]
+    (as-root (c/exec :mkdir :-p :-m :700 folder
+                     c/&& :find folder :-mindepth 1 :-delete
+                     c/&& :sync :--file-system folder))))
 
 (defn write-file!
-  "Writes a file in the daemon's folder, and returns its path."
+  "Writes a file in the daemon's folder, and returns its path. It is synced, for a power loss to spare it."
   [daemon file-name text]
   (let [path (str (:dir daemon) "/" file-name)]
     (as-root (c/exec :mkdir :-p (:dir daemon))
-             (cu/write-file! text path))
+             (cu/write-file! text path)
+             (c/exec :sync path))
     path))
 
 (defn wipe!
