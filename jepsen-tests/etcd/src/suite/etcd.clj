@@ -22,6 +22,7 @@
 (def suite
   {:name      "etcd"
    :db        db/db
+   :daemon    db/etcd
    :workloads {:register #(register/workload % client/register)
                :set      (linearizable-only (fn [_] (set/workload client/connect)))
                :bank     (linearizable-only (fn [_] (bank/workload client/connect)))

@@ -7,7 +7,7 @@
             [suite.failure :as failure]
             [suite.membership :as membership]))
 
-(def ^:private etcd {:binary "/usr/bin/etcd", :dir "/var/tmp/jepsen-etcd"})
+(def etcd {:binary "/usr/bin/etcd", :dir "/var/tmp/jepsen-etcd"})
 
 (def log-name "etcd.log")
 
