@@ -4,6 +4,8 @@
   A suite is a map of
     :name       such as \"etcd\"
     :db         (fn [options]), a DB that can be killed and paused
+    :daemon     optional: its suite.daemon, or a vector of them, whose data
+                folders hold all that it stores. It makes power-loss a fault
     :workloads  names to (fn [options]), each a map of :client, :generator,
                 :checker and perhaps :final-generator, :wrap-generator and
                 keys for the test
@@ -19,6 +21,8 @@
             [jepsen.nemesis.combined :as combined]
             [jepsen.tests :as tests]
             [qnemesis.jepsen :as qnemesis]
+            [qnemesis.jepsen.power :as power]
+            [suite.daemon :as daemon]
             [suite.store :as store]
             [suite.sudo :as sudo]))
 
@@ -31,7 +35,8 @@
   (let [options {:db db, :nodes nodes, :faults faults, :interval nemesis-interval}]
     ;; The suite's own come last, so that they heal on a cluster that is otherwise whole.
     (combined/compose-packages (into [(combined/partition-package options)
-                                      (combined/db-package options)]
+                                      (combined/db-package options)
+                                      (power/package options)]
                                      (for [[fault package] (:faults suite)
                                            :when (faults fault)]
                                        (package options))))))
@@ -53,6 +58,12 @@
     (check [_ test history options]
       (update (checker/check (checker/stats) test history options) :valid? #(or % :unknown)))))
 
+(defn- with-disks
+  "Only a test that can lose power pays for disks."
+  [db suite options]
+  (cond-> db
+    (:power-loss (:faults options)) (power/db (map daemon/data-dir (flatten [(:daemon suite)])))))
+
 (defn stock-test
   "An ordinary Jepsen test, with Jepsen's own random faults."
   [suite options]
@@ -64,7 +75,7 @@
            options
            (dissoc workload :final-generator :wrap-generator)
            {:name      (str/join " " (remove nil? [(:name suite) (name (:workload options)) variant]))
-            :db        db
+            :db        (with-disks db suite options)
             :nemesis   (:nemesis package)
             :generator ((:wrap-generator workload identity) (generator options workload package))
             :plot      {:nemeses (:perf package)}
@@ -81,7 +92,7 @@
     (set (map keyword (str/split text #",")))))
 
 (defn- faults-flag [suite]
-  (let [known (into default-faults (keys (:faults suite)))
+  (let [known (concat default-faults (when (:daemon suite) [:power-loss]) (keys (:faults suite)))
         text  (str "any of " (str/join "," (map name known)) "; or all, or none.")]
     [nil "--faults LIST" (str "The faults allowed: " text)
      :default (set default-faults) :parse-fn (partial parse-faults known)

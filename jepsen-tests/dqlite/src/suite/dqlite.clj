@@ -12,6 +12,7 @@
 (def suite
   {:name      "dqlite"
    :db        db/db
+   :daemon    db/dqlite
    ;; Not strict: a deposed leader answers reads until it notices.
    :workloads {:append (fn [_] (append/workload client/connect :serializable))
                :bank   (fn [_] (bank/workload client/connect))

@@ -9,6 +9,7 @@
 (def suite
   {:name      "redis"
    :db        db/db
+   :daemon    db/redis
    :workloads {:set (fn [_] (set/workload client/connect))}})
 
 (defn -main [& args]

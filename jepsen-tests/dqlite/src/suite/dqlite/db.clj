@@ -13,7 +13,7 @@
 
 (set! *warn-on-reflection* true)
 
-(def ^:private dqlite {:binary "/var/tmp/jepsen-dqlite/dqlite-node", :dir "/var/tmp/jepsen-dqlite"})
+(def dqlite {:binary "/var/tmp/jepsen-dqlite/dqlite-node", :dir "/var/tmp/jepsen-dqlite"})
 
 (def log-name "dqlite.log")
 

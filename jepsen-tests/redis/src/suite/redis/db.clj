@@ -10,7 +10,7 @@
             [suite.redis.wire :as wire]
             [suite.socket :as socket]))
 
-(def ^:private redis {:binary "/usr/bin/redis-server", :dir "/var/tmp/jepsen-redis"})
+(def redis {:binary "/usr/bin/redis-server", :dir "/var/tmp/jepsen-redis"})
 (def ^:private sentinel {:binary "/usr/bin/redis-sentinel", :dir "/var/tmp/jepsen-sentinel"})
 
 (defn- on-both [f]
