@@ -68,7 +68,7 @@ func TestWithoutJepsen(t *testing.T) {
 func TestWithJepsen(t *testing.T) {
 	var traffic capture
 	pass(t, withJepsen(t, startServer(t, traffic.add), quickStart,
-		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test", "qnemesis.findings-test"))
+		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test", "qnemesis.findings-test", "qnemesis.power-test"))
 	if *update {
 		traffic.save(t)
 	}
@@ -98,6 +98,11 @@ func TestFaultsAreTheTestsOwnAndAreHealed(t *testing.T) {
 func TestAgentFollowsEveryLog(t *testing.T) {
 	t.Parallel()
 	pass(t, inLab(t, cases(t, "qnemesis.cases.logs-test")))
+}
+
+func TestPowerLoss(t *testing.T) {
+	t.Parallel()
+	pass(t, inLab(t, cases(t, "qnemesis.cases.power-test")))
 }
 
 func TestLauncher(t *testing.T) {

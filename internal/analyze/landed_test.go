@@ -44,3 +44,11 @@ func TestAnOutageAfterAOneShotFaultIsAFinding(t *testing.T) {
 		}
 	}
 }
+
+func TestAPowerLossStandsUntilAStart(t *testing.T) {
+	for fs, want := range map[string]int{":power-loss": 0, ":power-loss :stop-packet": 0, ":power-loss :start": 1, ":kill :power-loss :start": 1} {
+		if r := must.Get(analyzeText(t, outageAfter(strings.Fields(fs)...))); len(r.Findings) != want {
+			t.Errorf("after %s: got the findings %+v", fs, r.Findings)
+		}
+	}
+}

@@ -156,3 +156,15 @@ func TestTheSuitesSchedulesAreAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestAKillAndAPowerLossShareOneStart(t *testing.T) {
+	test := narrowTest()
+	power := test.Faults[1]
+	power.F, power.Effect = edn.Keyword("power-loss"), nemesis.Kill
+	test.Faults = append(test.Faults, power)
+	const both = `{:at 1 :f :kill :value ["a"]} {:at 2 :f :power-loss :value ["b"]}`
+	s := must.Get(must.Get(Parse([]byte(`{:ops [` + both + `]}`))).Checked(test))
+	if got, want := textOf(s.Ops), `[`+both+` {:at 12 :f :start :value :all}]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

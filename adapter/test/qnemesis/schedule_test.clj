@@ -47,3 +47,9 @@
     false :start-partition :one             '{a #{c d e}, b #{c d e}, c #{a b}, d #{a b}, e #{a b}}
     true  :start-partition :majorities-ring '{a #{c d}, b #{d e}, c #{e a}, d #{a b}, e #{b c}}
     false :start-partition :majorities-ring '{a #{b c}, b #{c d}, c #{d e}, d #{e a}, e #{a b}}))
+
+(deftest a-kill-and-a-power-loss-share-one-start
+  (let [[kill] (catalogue [:one] [])
+        fs     #(checked (pr-str {:ops (for [f %] {:at 1, :f f, :value :one})}) [kill (assoc kill :f :power-loss)] ["a"])]
+    (is (= [:kill :power-loss :start] (map :f (fs [:kill :power-loss]))))
+    (is (str/includes? (fs [:power-loss :kill :power-loss]) "doesn't allow :power-loss again before :start"))))
