@@ -62,7 +62,10 @@ func (c *Catalogue) Undoes(f string, fault int) bool {
 	return undo != nil && undo.F.Name() == f
 }
 
-// NodesIn returns the nodes that a value names, at any depth.
+// goBetweens are the keys of a node that only carries an op out, as in {:node "n3", :via "n1"}.
+var goBetweens = []string{"via", "through", "using", "coordinator"}
+
+// NodesIn returns the nodes that a value names, at any depth, other than as a go-between.
 func (c *Catalogue) NodesIn(value edn.Value) []int {
 	var nodes []int
 	var walk func(edn.Value)
@@ -72,8 +75,10 @@ func (c *Catalogue) NodesIn(value edn.Value) []int {
 				nodes = append(nodes, node)
 			}
 		}
-		for _, item := range v.Items {
-			walk(item)
+		for i, item := range v.Items {
+			if v.Kind != edn.KindMap || i%2 == 0 || !slices.Contains(goBetweens, v.Items[i-1].Name()) {
+				walk(item)
+			}
 		}
 	}
 	walk(value)

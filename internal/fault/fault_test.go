@@ -74,3 +74,13 @@ func TestTheHistorySaysWhichNodesAreDown(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatCarriesOutARemovalIsNotRemoved(t *testing.T) {
+	for key, healed := range map[string]bool{":via": true, ":also": false} {
+		l := NewLedger(testOf(3))
+		enter(l, `:remove-node {:node {:name "n3"}, `+key+` "n1"} 1  :remove-node :done 2  :add-node "n3" 3  :add-node :done 4`)
+		if l.Healed() != healed {
+			t.Errorf("with %s, healed is %v", key, l.Healed())
+		}
+	}
+}

@@ -65,11 +65,18 @@
   (and (offers-a? :idle chooser strand)
        (not (wire/alike? (:f (:preferred chooser)) (offered-f strand)))))
 
+(defn- on-offer
+  "A strand's offer. A spare strand has one only while there is something for it to heal."
+  [{:keys [now standing glossary]} strand]
+  (when (or (not (:spare? strand))
+            (some #(contains? (glossary/healed-by glossary %) (offered-f strand)) (keys standing)))
+    (renewal/offer strand now)))
+
 (defn offers
   "The next op of each strand that is not in the catalogue. In one that alternates, the healing says what it :undoes."
-  [{:keys [strands glossary now] :as chooser}]
+  [{:keys [strands glossary] :as chooser}]
   (vec (for [{:keys [pair fault] :as strand} strands
-             :let  [{:keys [id op]} (renewal/offer strand now)
+             :let  [{:keys [id op]} (on-offer chooser strand)
                     undoes          (filter #(contains? (glossary/healed-by glossary %) (:f op)) pair)]
              :when (and op (not fault) (not (routine? chooser strand)))]
          (cond-> {:id id, :op op, :heals? (offers-a? :healing chooser strand)}
@@ -83,7 +90,7 @@
 (defn done?
   "Whether the test's generator has nothing more to give."
   [chooser]
-  (every? :done? (:strands chooser)))
+  (every? (some-fn :done? :spare?) (:strands chooser)))
 
 (defn owes?
   "Whether a fault of ours may stand. Jepsen asks after every client op, so this is worked out beforehand."
@@ -117,8 +124,8 @@
       chooser
       (-> chooser (assoc :preferred op) (update :strands #(mapv (comp renewal/hurry strand/doubt) %))))))
 
-(defn- find-strand [{:keys [strands now]} pred]
-  (first (filter #(and (renewal/offer % now) (pred %)) strands)))
+(defn- find-strand [chooser pred]
+  (first (filter #(and (on-offer chooser %) (pred %)) (:strands chooser))))
 
 (defn- proposal [strand extra]
   {:op (merge (:op (:offer strand)) extra), :offer (:id (:offer strand)), :strand strand})
@@ -141,7 +148,7 @@
   "The proposal to run without a server: first healing, then whatever is due."
   [{:keys [strands now] :as chooser}]
   (some-> (or (find-strand chooser #(and (:heal-first? %) (offers-a? :healing chooser %)))
-              (->> strands
+              (->> (remove :spare? strands)
                    (filter #(some-> (renewal/offer % now) :due (<= now)))
                    (sort-by (comp :due :offer))
                    first))
@@ -204,7 +211,7 @@
                    :running {:f (:f meant), :value (:value meant), :ours? ours?}
                    :glossary (glossary/learn (:glossary chooser) [(:f meant)] nil)
                    :strands (vec (mapcat #(if (served? %)
-                                            (strand/advance (dissoc % :heal-first?) now)
+                                            (strand/advance (-> % (dissoc :heal-first?) (update :gave (fnil conj #{}) (:f meant))) now)
                                             [%])
                                          (:strands chooser))))
       (:decision op)  (assoc :ran (:decision op))
@@ -217,12 +224,15 @@
   (standing/nodes-in (vals (:nodes chooser)) value))
 
 (defn- completed
-  "A fault that failed may have half happened, so it stands. So does one whose healing failed."
+  "A fault that failed may have half happened, so it stands. So does one whose healing failed. One that was refused doesn't."
   [{{:keys [f value ours?]} :running, :keys [glossary] :as chooser} event]
   (let [named    (nodes-in chooser value)
         standing (cond-> (:standing chooser)
-                   (not (or (:error event) (:exception event))) (standing/healed glossary f named)
-                   ours? (standing/harmed f (or (not-empty named) (nodes-in chooser (:value event)))))]
+                   (not (or (:error event) (:exception event)))
+                   (standing/healed glossary f named)
+
+                   (and ours? (not (glossary/refusal? glossary (:value event))))
+                   (standing/harmed f (or (not-empty named) (nodes-in chooser (:value event)))))]
     (assoc chooser :running nil :standing standing :owes? (boolean (seq (standing/owed standing glossary))))))
 
 (defn observe

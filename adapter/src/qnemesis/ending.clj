@@ -5,6 +5,7 @@
   The test's own healing goes first. Ours is an op from the test's generator, marked :final-healing?."
   (:require [qnemesis.chooser :as chooser]
             [qnemesis.glossary :as glossary]
+            [qnemesis.naming :as naming]
             [qnemesis.standing :as standing]
             [qnemesis.strand :as strand]))
 
@@ -37,18 +38,48 @@
 (defn- helps? [{:keys [standing glossary] :as chooser} {:keys [f value]}]
   (not= standing (standing/healed standing (glossary/learn glossary [f] nil) f (chooser/nodes-in chooser value))))
 
+(defn- ahead
+  "A strand's next ops, up to the first for which `enough?` holds."
+  [strand world enough?]
+  (let [spent (strand/stopwatch world)]
+    (strand/taking lookahead #(or (enough? (peek %)) (< search-nanos (spent))) (strand/upcoming strand world))))
+
+(defn- removed-by [{:keys [standing] :as chooser} strand]
+  (set (mapcat standing (filter (every-pred (:gave strand #{}) naming/removes?) (owed chooser)))))
+
+(defn- wipe
+  "An op that erases a removed node, if its generator won't bring it back before that."
+  [{:keys [glossary] :as chooser} strand world done]
+  (let [ops   (ahead strand world (constantly false))
+        named #(chooser/nodes-in chooser (:value %))
+        stuck (reduce disj (removed-by chooser strand) (mapcat named (filter #(helps? chooser %) ops)))]
+    (first (filter #(and (= :permanent (glossary/role (glossary/learn glossary [(:f %)] nil) (:f %)))
+                         (seq (named %))
+                         (every? stuck (named %))
+                         (not (contains? done [(:f %) (:value %)])))
+                   ops))))
+
+(defn prepare
+  "Finishes the removals that are half done, which no healing can undo, not even the test's own. Returns
+  the ending with the :op to run now, or :waiting? for one, or :prepared?. The nemesis must be free."
+  [{:keys [wiping wiping-since done] :as ending} chooser {:keys [now later] :as world}]
+  (let [strands  (filter #(seq (removed-by chooser %)) (:strands chooser))
+        prepared (assoc ending :prepared? true :waiting? false)]
+    (cond (:prepared? ending)      ending
+          (empty? strands)         prepared
+          (nil? wiping)            (recur (assoc ending :wiping (later (fn [] (some #(wipe chooser % world done) strands))) :wiping-since now)
+                                          chooser world)
+          (not (realized? wiping)) (if (< now (+ wiping-since pending-nanos)) (assoc ending :waiting? true) prepared)
+          @wiping                  (assoc ending :op (assoc @wiping :final-healing? true) :waiting? false)
+          :else                    prepared)))
+
 (defn- remedy
   "An op that heals something, from as far ahead in a strand as it takes. Or :pending, or nil.
   The catalogue comes first, since other healing may need a working cluster."
   [{:keys [strands glossary] :as chooser} world given-up]
   (let [cures   (set (mapcat #(glossary/healed-by glossary %) (owed chooser)))
         useful? #(and (not (given-up (:f %))) (helps? chooser %))
-        search  (fn [strand]
-                  (let [spent (strand/stopwatch world)]
-                    (->> (strand/upcoming strand world)
-                         (strand/taking lookahead #(or (useful? (peek %)) (< search-nanos (spent))))
-                         (filter useful?)
-                         first)))
+        search  #(first (filter useful? (ahead % world useful?)))
         source? #(some (set (owed chooser)) (:fs %))]
     (or (some search (sort-by (juxt (complement :fault) #(not-any? cures (:fs %))) strands))
         (when (some #(and (source? %) (= :pending (strand/draw % world))) strands)
@@ -73,6 +104,9 @@
 (defn observe
   "Takes in a nemesis op's completion, with the chooser before and after it. What to run must be found afresh."
   [ending event before after]
-  (cond-> (select-keys ending [:failures])
+  (cond-> (select-keys ending [:failures :prepared? :done])
+    (:final-healing? event)
+    (update :done (fnil conj #{}) ((juxt :f :value) (:running before)))
+
     (and (:final-healing? event) (= (:standing before) (:standing after)))
     (update-in [:failures (:f (:running before))] (fnil inc 0))))

@@ -26,7 +26,7 @@
     (assoc glossary :meanings (naming/classify fs (update declared :pairs concat paired)))))
 
 (defn glossary
-  "Takes what qnemesis.declared gives."
+  "Takes what qnemesis.declared gives, and perhaps the :ineffective values."
   [declared]
   (reread {:declared declared, :fs [], :alternations []}))
 
@@ -44,3 +44,8 @@
 
 (defn healed-by [glossary f]
   (set (get-in glossary [:meanings f :healed-by])))
+
+(defn refusal?
+  "As qnemesis.naming/refusal?, with the test's :ineffective values."
+  [glossary value]
+  (naming/refusal? value (:ineffective (:declared glossary))))

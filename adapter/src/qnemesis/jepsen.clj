@@ -95,7 +95,7 @@
       (when (pos? fallback-ops)
         (link/warn! link (str "while the server was lost, the test's own generator chose "
                               fallback-ops " nemesis ops; they are marked :fallback?")))
-      (some->> (generator/unhealed session) (link/warn! link))
+      (run! #(link/warn! link %) (generator/warnings session))
       (let [entry (assoc (link/finish! link verdict) :fallback-ops fallback-ops)]
         (doseq [{:keys [id summary]} (:findings entry)]
           (log/warn "qnemesis: finding" (text/one-line (str id ": " summary))))

@@ -2,8 +2,10 @@
   "Says what the names of a test's nemesis ops mean. It is a port of the Go package
   internal/fault/naming, which the server and `analyze` use, and is tested against
   that package's cases. Change the two together."
-  (:require [qnemesis.naming.name :as name]
+  (:require [clojure.string :as str]
+            [qnemesis.naming.name :as name]
             [qnemesis.naming.pairing :as pairing]
+            [qnemesis.naming.words :as w]
             [qnemesis.wire :as wire]))
 
 (set! *warn-on-reflection* true)
@@ -15,7 +17,7 @@
 
 (defn- read-names [fs]
   (let [names (map #(assoc (name/split-scope (text %)) :f %) fs)
-        known (disj (set (mapcat :words names)) "")]
+        known (disj (set (mapcat #(conj (:words %) (str/join "-" (:words %))) names)) "")]
     (zipmap fs (map #(name/read-words known %) names))))
 
 (defn- give [by-f role fs]
@@ -42,7 +44,7 @@
 (defn- meaning [{:keys [role healed-by family used? declared?] :as n}]
   (let [role (cond (= :permanent role) role
                    (seq healed-by)     :lasting
-                   (and (= :healing role) (name/has? n #{"restart"}) (not used?) (not declared?)) :one-shot
+                   (and (= :healing role) (name/upkeep? n) (not used?) (not declared?)) :one-shot
                    :else               role)]
     {:role      role
      :healed-by (if (= :permanent role) [] healed-by)
@@ -69,3 +71,17 @@
   "Whether a name is a bare :start or :stop, which one test uses for a fault and the next for its healing."
   [f]
   (contains? #{["start"] ["stop"]} (:words (name/split-scope (text f)))))
+
+(defn removes?
+  "Whether a fault's name says that it takes a node out of the cluster."
+  [f]
+  (let [{:keys [words] :as n} (name/split-scope (text f))]
+    (or (= :membership (w/family-of words)) (name/has? n #{"remove"}))))
+
+(defn refusal?
+  "Whether a fault's completion surely says that it did nothing, in the usual words or the test's `own`."
+  [value own]
+  (when (or (keyword? value) (string? value))
+    (let [said (w/hyphenated (text value))]
+      (or (re-find #"^(?:no-(?:target|leader)s?|skipped|noop)$|-(?:refused|not-found)$" said)
+          (some #(= said (w/hyphenated (text %))) own)))))

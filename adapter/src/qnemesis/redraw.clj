@@ -23,6 +23,10 @@
   "How long an offer with an open-ended value stands, as no redraw can confirm it."
   1000000000)
 
+(def ^:private turn-nanos
+  "How long an offer that isn't taken may hide the other kinds of op that its strand could give."
+  2000000000)
+
 (defn- alternating? [fs]
   (and (not= (first fs) (second fs))
        (every? true? (map = fs (drop 2 fs)))))
@@ -69,8 +73,12 @@
     (and (not (acts? (:op offer)))
          (boolean (some acts? (take lookahead (strand/upcoming (assoc strand :gen (:gen offer)) world)))))))
 
+(defn- gives-way? [held {{:keys [f]} :op} now {:keys [preferred idle?]}]
+  (and held (nil? preferred) (<= (+ (:offered-at held) turn-nanos) now) (not= f (:f (:op held))) (not (idle? f))))
+
 (defn- fresh-offer [{held :offer :as strand} world drawn spent {:keys [preferred idle? budget] :as wishes}]
-  (let [wanted?  #(cond preferred           (matches? preferred [:f :value] %)
+  (let [held     (when-not (gives-way? held drawn (:now world) wishes) held)
+        wanted?  #(cond preferred           (matches? preferred [:f :value] %)
                         (idle? (:f (:op %))) false
                         :else                (or (nil? held) (= (:op held) (:op %))))
         time-up? #(<= (if preferred long-wait-nanos budget) (spent))
@@ -81,6 +89,7 @@
            offer
            ;; Splitting may realise a lazy sequence of ops, which is a draw too.
            {:parts       (vec (shape/split (:gen offer)))
+            :offered-at  (if (= (:id held) (:id offer)) (:offered-at held) (:now world))
             :in-the-way? (if (= (:id held) (:id offer)) (:in-the-way? held) (in-the-way? strand world offer idle?))})))
 
 (defn redraw
@@ -93,5 +102,6 @@
                 (merge {:done? false, :offer (fresh-offer strand world drawn spent wishes)}
                        (when-not (contains? strand :pair)
                          (survey strand world drawn spent)))
-                {:done? (nil? drawn), :offer nil})]
+                (cond-> {:done? (nil? drawn), :offer nil}
+                  (instance? Exception drawn) (assoc :threw drawn)))]
     (assoc found :spent (spent))))

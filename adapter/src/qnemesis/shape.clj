@@ -198,6 +198,24 @@
             (and (= 1 (count steps)) (phases g)) (split (first steps))
             :else [{:gen g}]))))
 
+(defn- endless? [g]
+  (or (fn? g) (and (= :Mix (kind g)) (some endless? (:gens g)))))
+
+(defn stranded
+  "A generator for each op that a part has written after a function. A function gives ops without
+  end, so the healing in (cycle [random-fault healing]) never gets its turn."
+  [g]
+  (case (kind g)
+    (:Stagger :Delay :Cycle) (recur (:gen g))
+    :Map                     (map #(assoc g :gen %) (stranded (:gen g)))
+    ;; To look into a lazy sequence is to draw from it.
+    (when (and (sequential? g) (or (counted? g) (instance? clojure.lang.Cycle g)))
+      (->> (take max-phases g)
+           (drop-while (complement endless?))
+           (filter #(and (map? %) (not (record? %)) (not (idle? %))))
+           distinct
+           (map repeat)))))
+
 (def ^:private effects
   {"jepsen.nemesis.combined$db_generators$kill"       :kill
    "jepsen.nemesis.combined$db_generators$pause"      :pause

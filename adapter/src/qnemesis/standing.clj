@@ -8,9 +8,10 @@
 (set! *warn-on-reflection* true)
 
 (defn nodes-in
-  "Which of the test's nodes a value names, at any depth."
+  "Which of the test's nodes a value names, at any depth. One that only carries the op out doesn't count."
   [nodes value]
-  (set (filter (set nodes) (tree-seq coll? seq (wire/plain value)))))
+  (let [parts #(seq (cond-> % (map? %) (dissoc :via :through :using :coordinator)))]
+    (set (filter (set nodes) (tree-seq coll? parts (wire/plain value))))))
 
 (defn harmed [standing f hit]
   (update standing f set/union hit))

@@ -24,14 +24,13 @@
 (def ^:private catalogue-samples 1000)
 
 (defn strands
-  "Splits a generator into strands."
+  "Splits a generator into strands. A :spare? one has an op that the generator may never reach, and is only for healing."
   [generator]
-  (mapv #(assoc % :skew 0 :since 0 :renew-at 0) (shape/split generator)))
+  (let [parts (shape/split generator)]
+    (mapv #(assoc % :skew 0 :since 0 :renew-at 0)
+          (concat parts (for [part parts, gen (shape/stranded (:gen part))] {:gen gen, :spare? true})))))
 
-(defn draw
-  "The strand's next op, past any sleeps: a map of :op, the :gen that follows it,
-  and when it is :due at the generator's own pace. Or :pending, or nil at the end."
-  [{:keys [gen skew since]} {:keys [now] :as world}]
+(defn- next-op [{:keys [gen skew since]} {:keys [now] :as world}]
   (loop [gen gen, slept 0, tries max-idle-ops]
     (let [[op gen'] ((:op world) gen (+ skew (max now (+ since slept))))]
       (cond (nil? op) nil
@@ -42,6 +41,14 @@
             :else {:op  (dissoc (into {} op) :index :time :process)
                    :gen gen'
                    :due (- (:time op) skew)}))))
+
+(defn draw
+  "The strand's next op, past any sleeps: a map of :op, the :gen that follows it, and when it is :due at
+  the generator's own pace. Or :pending, or nil at the end, or what the generator threw on asking a cluster that is down."
+  [strand world]
+  (try (next-op strand world)
+       (catch java.io.IOException e e)
+       (catch clojure.lang.ExceptionInfo e e)))
 
 (defn upcoming
   "The ops that a strand would give, one after another. Each is drawn only when it is asked for."

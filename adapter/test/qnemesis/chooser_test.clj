@@ -117,3 +117,26 @@
                (let [c (idle c time)]
                  (if (proposed c) [(run c time) (conj times time)] [c times])))]
     (is (= [0 5 10] (second (reduce step [(start (repeat {:f :status})) []] (range 12)))))))
+
+(defn- take-f [c time f]
+  (run (decide c time {:decision (inc time)} (first (filter #(= f (:f (:op %))) (chooser/offers c)))) time))
+
+(deftest healing-that-is-written-after-a-function-is-offered-while-it-is-needed
+  (doseq [steps [cycle vec]]
+    (let [c (start (toy/stagger 1 (steps [(fn [] {:f :start-partition, :value (rand)}) {:f :kill} {:f :stop-partition}])))]
+      (is (= [[[:start-partition false]] [[:start-partition false] [:stop-partition true]] [[:start-partition false]]]
+             (map offered (reductions #(apply take-f %1 %2) c [[1 :start-partition] [2 :stop-partition]])))))))
+
+(deftest a-generator-that-chooses-among-ops-offers-each-in-turn
+  (let [ops (atom (cycle [:compact :remove-node :defrag]))
+        c   (start (fn [] {:f (first (swap! ops rest))}))]
+    (is (= (chooser/offers c) (chooser/offers (idle c 1.5))))
+    (is (= #{:compact :remove-node :defrag} (set (map (comp ffirst offered) (reductions idle c (range 2 40 2))))))))
+
+(deftest a-generator-that-can't-reach-the-cluster-offers-nothing-meanwhile
+  (let [up (atom false)
+        c  (start (fn [] (if @up {:f :isolate-leader} (throw (java.net.ConnectException.)))))]
+    (is (= [[] false] [(offered c) (chooser/done? c)]))
+    (reset! up true)
+    (is (= [[:isolate-leader false]] (offered (idle c 1)))))
+  (is (thrown? NullPointerException (start (fn [] (inc nil)))) "a mistake in the generator"))

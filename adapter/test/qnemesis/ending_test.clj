@@ -14,11 +14,11 @@
 
 (defn- after-fault
   "A chooser that has run the generator's fault with this :f."
-  [generator f]
-  (let [c     (chooser/refresh (chooser/chooser generator ["n1" "n2" "n3"] {} world) world)
+  [generator f & [completion]]
+  (let [c     (chooser/refresh (chooser/chooser generator ["n1" "n2" "n3"] {:ineffective [:dud]} world) world)
         offer (first (filter #(= f (:f (:op %))) (chooser/offers c)))
         c     (chooser/propose c world (if offer {:op {:decision 1}, :offer (:id offer)} {:op {:f f, :value ["n1"], :decision 1}}) false)]
-    (run c (:op (:proposal c)) {})))
+    (run c (:op (:proposal c)) completion)))
 
 (defn- healing
   "The [f value] of each op that the ending runs, and then the faults left :unhealed."
@@ -65,3 +65,24 @@
     (is (:given-up? (ending/step waiting c (toy/world 11))))
     (reset! next-op {:f :grow})
     (is (= :grow (:f (:op (ending/step waiting c (toy/world 2))))))))
+
+(deftest a-fault-that-was-refused-needs-no-healing
+  (are [value owed?] (= owed? (chooser/owes? (after-fault (cycle (ops :shrink :grow)) :shrink {:value value})))
+    :conn-refused false
+    "Dud"         false
+    :timeout      true
+    :done         true))
+
+(deftest a-removed-node-is-wiped-only-if-it-can't-come-back-otherwise
+  (let [removal {:f :remove-node, :value {:node "n3", :via "n1"}}
+        wipes   [{:f :wipe-node, :value "n1"} {:f :wipe-node, :value "n3"}]
+        add     {:f :add-node, :value "n3"}
+        removed #(after-fault (cons removal (cycle %)) :remove-node)
+        stuck   (removed wipes)
+        ending  (ending/prepare nil stuck world)
+        running (chooser/observe stuck world (:op ending) false)]
+    (is (= [:wipe-node "n3"] ((juxt :f :value) (:op ending))))
+    (is (:prepared? (ending/prepare (ending/observe ending (:op ending) running stuck) stuck world)) "once is enough")
+    (is (:prepared? (ending/prepare nil (removed (conj wipes add)) world)))
+    (is (:prepared? (ending/prepare nil (after-fault (toy/->Any [[removal] (cycle wipes)]) :remove-node) world)) "another generator's")
+    (is (= [[:add-node "n3"] []] (healing (removed [add]) {})))))

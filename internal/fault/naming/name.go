@@ -38,8 +38,11 @@ func splitScope(f string) (scope string, words []string) {
 	return hyphenated(strings.Join(slices.Delete(parts, own, own+1), " ")), words
 }
 
-// read works out what a name says by itself. known has the words of all the names.
+// read works out what a name says by itself. known has all the names, and their words.
 func (n *name) read(known wordSet) {
+	if len(n.words) > 2 && revokers[n.words[0]] && known[strings.Join(n.words[1:], "-")] {
+		n.words[0] = "un"
+	}
 	var words []string
 	for _, word := range n.words {
 		if stem, ok := strings.CutPrefix(word, "un"); ok && !isSwitch(word) && (isFaultVerb(stem) || known[stem]) {
@@ -88,6 +91,11 @@ func (n *name) is(word string) bool { return len(n.words) == 1 && n.words[0] == 
 func (n *name) has(word string) bool { return slices.Contains(n.words, word) }
 
 func (n *name) isFault() bool { return n.Role == Unknown || n.Role == Lasting || n.Role == Permanent }
+
+// isUpkeep holds for :restart and :repair-node, which are faults themselves unless they have one to heal.
+func (n *name) isUpkeep() bool {
+	return n.has("restart") || n.has("repair") && n.family == "" && len(n.about) > 0 && len(n.subject) == 0
+}
 
 // switchesAPart reports whether a name has a switch, and nothing to say that what it switches is a fault.
 func (n *name) switchesAPart() bool {

@@ -8,6 +8,7 @@ package naming
 
 import (
 	"slices"
+	"strings"
 )
 
 // Role is what an op does to the cluster.
@@ -86,7 +87,7 @@ func readNames(fs []string, declared Declared) (names []*name, byF map[string]*n
 			n := &name{f: f}
 			n.scope, n.words = splitScope(f)
 			names, byF[f] = append(names, n), n
-			for _, word := range n.words {
+			for _, word := range append(slices.Clone(n.words), strings.Join(n.words, "-")) {
 				known[word] = word != ""
 			}
 		}
@@ -136,7 +137,7 @@ func (n *name) conclude() Meaning {
 		meaning.HealedBy = nil
 	case len(n.HealedBy) > 0:
 		meaning.Role = Lasting
-	case n.Role == Healing && n.has("restart") && !n.used && !n.declared:
+	case n.Role == Healing && n.isUpkeep() && !n.used && !n.declared:
 		meaning.Role = OneShot
 	}
 	if n.Role != Healing && n.Role != Idle {

@@ -34,9 +34,10 @@ func filter(names []*name, keep func(*name) bool) []*name {
 
 func isUnpaired(n *name) bool { return n.isFault() && len(n.HealedBy) == 0 }
 
-// namesTheFault pairs :stop-x with :start-x, and :heal-x or :unx with :x.
+// namesTheFault pairs :stop-x with :start-x, and :heal-x or :unx with :x. No repair brings a removed node back.
 func namesTheFault(healing, fault *name) bool {
-	return (healing.family == "" || healing.family == fault.family) && sameWords(healing.about, fault.about)
+	return (healing.family == "" || healing.family == fault.family) && sameWords(healing.about, fault.about) &&
+		(fault.family != membership || !healing.isUpkeep())
 }
 
 // isItsOpposite pairs :start-pd with :kill-pd, and :resume with :pause-leader.

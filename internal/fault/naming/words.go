@@ -44,6 +44,10 @@ var (
 	permanent = set("truncate truncation bitflip corrupt corruption wipe erase delete destroy lose amnesia")
 	oneShot   = set("compact compaction defrag defragment snapshot checkpoint flush gc vacuum burst transfer stepdown elect election rebalance reboot bounce")
 	idle      = set("check status observe inspect probe verify measure wait await sleep noop")
+	// nothings are whole names, for an op that a generator gives when it has no other.
+	nothings = set("pass skip nothing none idle nop no-op")
+	// revokers undo the op whose name follows them, as :del-hot-region does :hot-region.
+	revokers = set("del delete remove drop cancel revoke")
 
 	// fillers add nothing to a name, and targets only narrow a fault to some of the nodes.
 	fillers = set("node nodes all process processes server servers member members cluster and")
@@ -93,7 +97,12 @@ func hyphenated(text string) string {
 	return strings.Join(wordRun.FindAllString(strings.ToLower(camelHump.ReplaceAllString(text, "$1-$2")), -1), "-")
 }
 
-func wordsOf(text string) []string { return strings.Split(phrases.Replace(hyphenated(text)), "-") }
+func wordsOf(text string) []string {
+	if text = hyphenated(text); nothings[text] {
+		return []string{"noop"}
+	}
+	return strings.Split(phrases.Replace(text), "-")
+}
 
 func isFaultVerb(word string) bool {
 	for _, family := range families {

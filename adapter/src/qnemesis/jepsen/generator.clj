@@ -6,6 +6,7 @@
   Both share a seat: a map of the :generator taken over, its package's :perf, the
   :settings, and a :session atom that holds the run in progress."
   (:require [clojure.string :as str]
+            [clojure.tools.logging :as log]
             [jepsen.generator :as gen]
             [qnemesis.chooser :as chooser]
             [qnemesis.declared :as declared]
@@ -219,17 +220,31 @@
 
         (not (nemesis-free? ctx)) (when-not result :pending)
 
-        (and (faults-over? session (:time ctx) (first result)) (not (test-may-heal? session (:time ctx) result)))
-        (let [{:keys [op waiting?]} (vswap! ending ending/step @chooser (nemesis-world test ctx))]
+        (faults-over? session (:time ctx) (first result))
+        (let [advance!              #(vswap! ending % @chooser (nemesis-world test ctx))
+              {:keys [op waiting?]} (cond (not (:prepared? (advance! ending/prepare)))      @ending
+                                          (not (test-may-heal? session (:time ctx) result)) (advance! ending/step))]
           (cond op       (do (vswap! chooser assoc :proposal {:op op})
                              (as-chosen session test ctx op))
                 waiting? :pending))))
 
-(defn unhealed
+(defn- unhealed
   "A warning if a run has ended with faults of ours that the test has a way to heal."
   [session]
   (when-let [fs (and @(:ended session) (seq (ending/unhealed @(:chooser session))))]
     (str "the test ended before these faults could be healed: " (str/join " " (map pr-str fs)))))
+
+(defn- failed-draw
+  "Only the log gets the exception's text, which may hold credentials."
+  [session]
+  (when-let [e (some :threw (:strands @(:chooser session)))]
+    (log/warn e "qnemesis: the test's generator threw")
+    (str "the test's generator threw " (.getName (class e)) ", and that part of it offered nothing until it stopped; see jepsen.log")))
+
+(defn warnings
+  "What the end of a run shows about the test's generator."
+  [session]
+  (keep #(% session) [unhealed failed-draw]))
 
 (defn- span [ctx]
   {:began (.minusNanos (java.time.Instant/now) (:time ctx)), :length (:time ctx)})
@@ -275,6 +290,7 @@
 (defn discover
   "A chooser for the seat's generator."
   [seat test]
-  (chooser/chooser (:generator seat) (:nodes test) (declared seat test)
+  (chooser/chooser (:generator seat) (:nodes test)
+                   (assoc (declared seat test) :ineffective (:ineffective (:settings seat)))
                    (cond-> (nemesis-world test (gen/context test))
                      (rewritten? test) (assoc :effect (constantly nil)))))

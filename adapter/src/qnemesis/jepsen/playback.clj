@@ -25,7 +25,7 @@
   (when-let [{:keys [player chooser] :as session} (first (reset-vals! (:session seat) nil))]
     (let [{:keys [missed warnings]} (player/outcome @player @chooser)
           thin     (results/thin-history history)
-          warnings (into warnings (remove nil?) [thin (agent/ignored test (:settings seat)) (generator/unhealed session)])]
+          warnings (into warnings (remove nil?) (list* thin (agent/ignored test (:settings seat)) (generator/warnings session)))]
       (run! #(log/warn "qnemesis:" %) warnings)
       {:schedule (:file (:schedule seat))
        :verdict  (if (or thin (pos? missed)) :inconclusive :pass)

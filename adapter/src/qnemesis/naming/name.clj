@@ -56,11 +56,19 @@
           family                        :lasting
           :else                         :unknown)))
 
+(defn upkeep?
+  "Holds for :restart and :repair-node, which are faults themselves unless they have one to heal."
+  [{:keys [family about subject] :as n}]
+  (or (has? n #{"restart"}) (and (has? n #{"repair"}) (nil? family) (seq about) (empty? subject))))
+
+(defn- revoked [known [head & more :as words]]
+  (if (and (next more) (w/revoker head) (known (str/join "-" more))) (cons "un" more) words))
+
 (defn read-words
-  "Works out what a name says by itself. `known` has the words of all the names."
+  "Works out what a name says by itself. `known` has all the names, and their words."
   [known n]
   (let [undoes? #(and (not= % (stem %)) (not (w/switch %)) (or (w/fault-verb (stem %)) (known (stem %))))
-        words   (vec (mapcat #(if (undoes? %) ["un" (stem %)] [%]) (:words n)))
+        words   (vec (mapcat #(if (undoes? %) ["un" (stem %)] [%]) (revoked known (:words n))))
         about   (w/without words w/switch w/healing-verb)
         n       (assoc n
                        :words words

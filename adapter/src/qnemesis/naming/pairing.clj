@@ -12,10 +12,11 @@
   (and (:family healing) (= (:family healing) (:family fault))))
 
 (defn- names-the-fault?
-  "Pairs :stop-x with :start-x, and :heal-x or :unx with :x."
+  "Pairs :stop-x with :start-x, and :heal-x or :unx with :x. No repair brings a removed node back."
   [healing fault]
   (and (or (nil? (:family healing)) (same-family? healing fault))
-       (w/same? (:about healing) (:about fault))))
+       (w/same? (:about healing) (:about fault))
+       (not (and (= :membership (:family fault)) (name/upkeep? healing)))))
 
 (defn- is-its-opposite?
   "Pairs :start-pd with :kill-pd, and :resume with :pause-leader."

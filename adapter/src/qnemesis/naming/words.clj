@@ -31,6 +31,8 @@
 (def permanent (word-set "truncate truncation bitflip corrupt corruption wipe erase delete destroy lose amnesia"))
 (def one-shot (word-set "compact compaction defrag defragment snapshot checkpoint flush gc vacuum burst transfer stepdown elect election rebalance reboot bounce"))
 (def idle (word-set "check status observe inspect probe verify measure wait await sleep noop"))
+(def ^:private nothing "A whole name, for an op that a generator gives when it has no other." (word-set "pass skip nothing none idle nop no-op"))
+(def revoker "Undoes the op whose name follows, as :del-hot-region does :hot-region." (word-set "del delete remove drop cancel revoke"))
 
 (def filler "Adds nothing to a name." (word-set "node nodes all process processes server servers member members cluster and"))
 (def target "Only narrows a fault to some nodes." (word-set "one random some leader follower primary primaries secondary majority majorities minority half halves ring bridge"))
@@ -55,7 +57,8 @@
   (str/join "-" (re-seq #"[\pL\pN]+" (.toLowerCase (str/replace text #"([a-z])([A-Z])" "$1-$2") Locale/ROOT))))
 
 (defn words-of [text]
-  (str/split (str/replace (hyphenated text) phrase phrases) #"-"))
+  (let [text (hyphenated text)]
+    (if (nothing text) ["noop"] (str/split (str/replace text phrase phrases) #"-"))))
 
 (defn family-of [words]
   (some (fn [{:keys [family faults healers topics]}]
