@@ -89,7 +89,9 @@
 (defn rewrites?
   "Whether a wrapper may change the ops that pass through it. Of Jepsen's own, only `map` does."
   [g]
-  (contains? #{:Map nil} (kind g)))
+  (and (contains? #{:Map nil} (kind g))
+       ;; Elle's workloads ask for this one around the whole test.
+       (not= "jepsen.tests.cycle.core.MaxKeyTracker" (class-name g))))
 
 (defn cutoff
   "When the first of these wrappers' time limits ends, or nil if none has begun."

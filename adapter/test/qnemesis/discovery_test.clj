@@ -7,6 +7,7 @@
             [jepsen.nemesis.membership :as membership]
             [jepsen.nemesis.membership.state :as state]
             [jepsen.role :as role]
+            [jepsen.tests.cycle.append :as append]
             [qnemesis.chooser :as chooser]
             [qnemesis.declared :as declared]
             [qnemesis.dummy :as dummy]
@@ -82,9 +83,10 @@
 (deftest a-wrapper-outside-the-faults-may-rewrite-them-too
   (let [package (dummy/package {:faults #{:kill}})]
     (are [wrap fs] (= fs (catalogued (update (test-of package) :generator wrap)))
-      gen/validate          #{:kill}
-      #(gen/map identity %) #{}
-      ->Tracker             #{})
+      gen/validate                                #{:kill}
+      (:wrap-generator (append/test {}) identity) #{:kill}
+      #(gen/map identity %)                       #{}
+      ->Tracker                                   #{})
     (is (= #{} (catalogued (test-of (update (qnemesis/wrap-package package) :generator #(gen/map identity %))))))))
 
 (deftest jepsen's-own-plots-give-the-right-pairs
