@@ -1,5 +1,5 @@
 (defproject qnemesis/etcd-suite "0.1.0"
-  :description "Jepsen tests for Debian's etcd-server, with faults chosen by qnemesis."
+  :description "Jepsen tests for etcd, with faults chosen by qnemesis."
   :dependencies [[org.clojure/clojure "1.12.5"]
                  [org.clojure/data.json "2.4.0"]
                  [jepsen "0.3.13"]]

@@ -24,7 +24,7 @@
   (case (:f op)
     :read  (let [found (api/read! node k serializable?)]
              (assoc op :type :ok, :value (independent/tuple k (or found register/absent))))
-    :write (do (api/write! node k v)
+    :write (do (if (= register/absent v) (api/delete! node k) (api/write! node k v))
                (assoc op :type :ok))
     :cas   (assoc op :type (if (api/cas! node k (first v) (second v)) :ok :fail))))
 

@@ -1,19 +1,31 @@
 (ns suite.etcd.db
-  "Runs the etcd that Debian's etcd-server package has put on each node."
+  "Runs etcd on each node: the test's :binary, or else Debian's."
   (:require [clojure.string :as str]
+            [jepsen.control :as c]
             [jepsen.db :as db]
             [suite.daemon :as daemon]
             [suite.etcd.api :as api]
             [suite.failure :as failure]
             [suite.membership :as membership]))
 
-(def etcd {:binary "/usr/bin/etcd", :dir "/var/tmp/jepsen-etcd"})
+(def etcd
+  "The program runs through a link, so that the agent finds a process named etcd whatever the build is called."
+  {:binary "/var/tmp/jepsen-etcd/etcd", :dir "/var/tmp/jepsen-etcd"})
+
+(defn- link-program! [test]
+  (c/su (c/exec :mkdir :-p (:dir etcd))
+        (c/exec :ln :-sf (or (:binary test) "/usr/bin/etcd") (:binary etcd))))
 
 (def log-name "etcd.log")
 
 (def crash-pattern #"^(panic|fatal error): ")
 
 (defn- peer-url [node] (str "http://" node ":2380"))
+
+(defn- compaction-batch-flag []
+  (if (re-find #"^etcd Version: 3\.[45]\." (c/exec (:binary etcd) :--version))
+    :--experimental-compaction-batch-limit
+    :--compaction-batch-limit))
 
 (defn- start! [test node cluster-state]
   (daemon/start! etcd
@@ -28,6 +40,7 @@
                  ;; It guards only availability, and refuses changes for 5 s after any fault.
                  (when (:membership (:faults test)) "--strict-reconfig-check=false")
                  (when (:frequent-snapshots test) [:--snapshot-count 20])
+                 (when (:slow-compaction test) [(compaction-batch-flag) 1])
                  :--logger :zap))
 
 (defn- members-seen-by [test node]
@@ -39,6 +52,7 @@
 (defrecord DB [cluster-states]
   db/DB
   (setup! [this test node]
+    (link-program! test)
     (swap! cluster-states assoc node :new)
     (db/start! this test node)
     (failure/retry 60 #(api/await-current! node)))

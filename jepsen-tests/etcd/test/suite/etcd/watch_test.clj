@@ -5,7 +5,9 @@
 (defn- wrote [revision value] {:type :ok, :f :write, :value value, :revision revision})
 
 (defn- saw [stream & revisions]
-  {:type :ok, :f :watch, :value {:stream stream, :events (for [r revisions] [r (- r)])}})
+  {:type :ok, :f :watch, :value [{:stream stream, :events (for [r revisions] [r (- r)])}]})
+
+(defn- from [start op] (assoc-in op [:value 0 :start] start))
 
 (defn- check [ops]
   (watch/check (map-indexed #(assoc %2 :time %1) ops)))
@@ -17,6 +19,9 @@
     []            [(wrote 2 -2) (saw 1 2 3) (saw 1 4)]
     ;; A new stream may start anywhere, and a write that nobody saw may not have happened.
     []            [(saw 1 4 5) (saw 2 2 3) {:type :info, :f :write, :value 9} (saw 1 7)]
+    []            [(wrote 2 -2) (from 3 (saw 1 3)) (from 3 (saw 2 3 5)) (from 4 (saw 3 5))]
+    [:from-start] [(from 3 (saw 1 2 3))]
+    [:no-gaps]    [(wrote 3 -3) (from 3 (saw 1 4))]
     [:in-order]   [(saw 1 2 3) (saw 1 3)]
     [:in-order]   [(saw 1 3 2)]
     [:no-gaps]    [(saw 1 2 4) (wrote 3 -3)]
