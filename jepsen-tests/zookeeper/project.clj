@@ -1,0 +1,9 @@
+(defproject qnemesis/zookeeper-suite "0.1.0"
+  :description "Jepsen tests for ZooKeeper, with faults chosen by qnemesis."
+  :dependencies [[org.clojure/clojure "1.12.5"]
+                 [org.clojure/data.json "2.4.0"]
+                 [jepsen "0.3.13"]]
+  :source-paths ["src" "../common/src" "../../adapter/src"]
+  :resource-paths ["/usr/share/java/zookeeper.jar" "/usr/share/java/zookeeper-jute.jar"]
+  :jvm-opts ["-Djava.awt.headless=true"]
+  :main suite.zookeeper)
