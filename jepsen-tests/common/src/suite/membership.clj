@@ -1,7 +1,8 @@
 (ns suite.membership
   "Membership changes, through jepsen.nemesis.membership. :shrink asks the cluster
   to remove a node, and leaves it running. :grow brings it back, empty and under a
-  new id. One node is out at a time.
+  new id. One node is out at a time, or as many as the option :most-out says;
+  they come back in the order in which they left.
 
   Other faults can interrupt either, and a request that timed out can take effect
   later. So a node's data is erased only once its removal is known to be committed,
@@ -34,11 +35,26 @@
   "How long no op is offered after one failed."
   3)
 
+(defn- leave [state departure]
+  (if (:out state)
+    (update state :also-out #(conj (vec %) departure))
+    (assoc state :out departure)))
+
+(defn- rejoin [{:keys [also-out] :as state} node id]
+  (-> state
+      (assoc :out (first also-out), :also-out (rest also-out))
+      (assoc-in [:ids node] id)))
+
+(defn- removable [{:keys [out also-out most-out] :or {most-out 1}} test]
+  (let [gone (set (keep :node (cons out also-out)))]
+    (when (< (count gone) most-out)
+      (remove gone (:nodes test)))))
+
 (defn- shrink!
   "Goes by the last known id, so that it is one request, and can reach a leader that has lost its quorum."
   [db test node progress]
   (let [id     (get-in @progress [:ids node])
-        leave! #(vswap! progress assoc :out {:node node, :old-id id})]
+        leave! #(vswap! progress leave {:node node, :old-id id})]
     (failure/recover #(do (remove-member! db test id) (leave!))
                      (fn [{:keys [error definite?]}]
                        (when-not definite? (leave!))
@@ -58,7 +74,7 @@
                  (do (add-member! db test node) (current-id))
                  (throw (failure/indefinite :not-added)))]
       (c/with-node test node (join! db test node id))
-      (vswap! progress #(-> % (assoc :out nil) (assoc-in [:ids node] id))))))
+      (vswap! progress rejoin node id))))
 
 (defn- grow! [db test progress]
   (members db test)
@@ -67,6 +83,15 @@
 (defn- grow-op [state]
   (when-let [node (:node (:out state))]
     {:type :info, :f :grow, :value node}))
+
+(defn- shrink-op [state test]
+  (when-let [nodes (seq (removable state test))]
+    {:type :info, :f :shrink, :value (rand/nth (vec nodes))}))
+
+(defn- legal? [state test {:keys [f value]}]
+  (case f
+    :shrink (some #{value} (removable state test))
+    :grow   (:out state)))
 
 (defrecord State [db out]
   state/State
@@ -78,12 +103,12 @@
   (op [this test]
     (if (some-> (:rests-until this) (> (util/linear-time-nanos)))
       :pending
-      (or (grow-op this) {:type :info, :f :shrink, :value (rand/nth (:nodes test))})))
+      (rand/nth (filterv some? [(grow-op this) (shrink-op this test)]))))
   (invoke! [this test op]
     (let [progress (volatile! this)
-          change!  #(case [(:f op) (some? out)]
-                      [:shrink false] (shrink! db test (:value op) progress)
-                      [:grow true]    (grow! db test progress)
+          change!  #(case (when (legal? this test op) (:f op))
+                      :shrink (shrink! db test (:value op) progress)
+                      :grow   (grow! db test progress)
                       (throw (failure/definite :not-legal-now)))
           done     (failure/recover #(do (change!) op) #(assoc op :error (:error %)))]
       [done (assoc @progress
@@ -92,10 +117,11 @@
   (resolve-op [this _ _] this)
   (teardown! [_ _]))
 
-(defn package [{:keys [db nodes] :as options}]
+(defn package [{:keys [db nodes most-out] :or {most-out 1} :as options}]
   (when (< (count nodes) 3)
     (throw (IllegalArgumentException. "Membership changes need three nodes or more.")))
-  (let [package (membership/package (assoc options :membership {:state (->State db nil)}))]
+  (let [state   (assoc (->State db nil) :most-out most-out)
+        package (membership/package (assoc options :membership {:state state}))]
     (assoc package
            :final-generator (->> (fn [] (grow-op @(:state package))) (gen/delay 2) (gen/limit 15))
            :perf #{{:name "membership", :start #{:shrink}, :stop #{:grow}, :color "#9AE48B"}})))

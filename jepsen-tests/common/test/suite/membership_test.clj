@@ -57,15 +57,27 @@
 
 (deftest late-requests-never-cost-a-member-its-data
   (with-redefs [failure/retry (fn [_ f] (f))]
-    (doseq [seed (range 50)]
-      (testing (str "seed " seed)
+    (doseq [seed (range 50), most-out [1 2]]
+      (testing (str "seed " seed ", " most-out " out")
         (let [ids   (zipmap nodes (range))
               world (atom {:members ids, :data ids, :delayed []})
-              start (assoc (membership/->State (unreliable-cluster world (Random. seed)) nil) :ids ids)
+              start (assoc (membership/->State (unreliable-cluster world (Random. seed)) nil) :ids ids, :most-out most-out)
               state (nth (iterate step start) 300)]
-          (is (<= 2 (count (:members @world))))
+          (is (<= (- 3 most-out) (count (:members @world))))
           (swap! world assoc :calm? true)
-          (is (nil? (:out (cond-> state (:out state) step))))
+          (is (nil? (:out (nth (iterate #(cond-> % (:out %) step) (assoc state :most-out 0)) most-out))))
           (is (= (set nodes) (set (keys (:members @world)))))
           (is (= (:members @world) (:data @world)))
           (is (not= ids (:members @world))))))))
+
+(deftest nodes-leave-up-to-the-limit-and-return-in-order
+  (let [ids     (zipmap nodes (range))
+        cluster (unreliable-cluster (atom {:members ids, :data ids, :calm? true}) (Random. 0))
+        perform (fn [state f node] (state/invoke! state test-map {:f f, :value node}))
+        start   (assoc (membership/->State cluster nil) :ids ids, :most-out 2)
+        [_ one] (perform start :shrink "n3")
+        [_ two] (perform one :shrink "n1")]
+    (is (= :not-legal-now (:error (first (perform one :shrink "n3")))))
+    (is (= :not-legal-now (:error (first (perform two :shrink "n2")))))
+    (is (= {:type :info, :f :grow, :value "n3"} (state/op two test-map)))
+    (is (= "n1" (:node (:out (step two)))))))
