@@ -24,7 +24,7 @@ func (r *Run) Document() protocol.Document {
 		Finished: r.finished(), Valid: s.Verdict.Valid, Store: cmp.Or(s.Verdict.Store, s.Setup.Store), Duration: s.Now,
 		Ops: s.ByType.Invoke + s.ByType.OK + s.ByType.Fail + s.ByType.Info, ByType: s.ByType,
 		NemesisOps: faults.Entries, Faults: faults.Landed, Ineffective: faults.Ineffective, Strikes: r.steps.Strikes, Steps: r.steps.Count,
-		Findings: append([]protocol.Finding{}, r.judge.Findings()...), Warnings: []string{},
+		Findings: append([]protocol.Finding{}, r.judge.Findings()...), Warnings: []string{}, Unstruck: s.Unstruck,
 	}
 	for i := range doc.Findings {
 		doc.Findings[i].Store = doc.Store

@@ -37,6 +37,8 @@ type runState struct {
 	Number uint64 `cbor:"number"`
 	// Verdict is the checker's, once the run has finished.
 	Verdict protocol.Verdict `cbor:"-"`
+	// Unstruck is fixed then too, as the kinds' numbers may pass to others.
+	Unstruck []string `cbor:"-"`
 
 	Now time.Duration `cbor:"now"`
 	// Began is the first time that the test gave. Jepsen's clock starts seconds earlier, before its nemesis is set up.
@@ -74,7 +76,7 @@ func (r *Run) Finish(verdict protocol.Verdict) error {
 	r.judge.Close(verdict, r.s.LastOp, r.s.Now)
 	r.traceFindings(timeline.End)
 	r.s.Traces = append(r.s.Traces, protocol.Trace{Events: r.signals.Trace(timeline.End)})
-	r.s.Verdict = verdict
+	r.s.Verdict, r.s.Unstruck = verdict, r.signals.Unstruck()
 	delete(r.campaign.runs, r.s.ID)
 	return nil
 }

@@ -46,6 +46,8 @@ type Document struct {
 	Findings          []Finding    `edn:"findings" json:"findings"`
 	Warnings          []string     `edn:"warnings" json:"warnings"`
 	Store             string       `edn:"store,omitempty" json:"store,omitempty"`
+	// Unstruck are the kinds of event from inside nodes that a finished run saw, and that are not in Struck.
+	Unstruck []string `edn:"unstruck,omitempty" json:"unstruck,omitempty"`
 }
 
 // ByType counts ops by their :type.

@@ -48,6 +48,20 @@ func TestWindowsAreStatesOfTheCampaignAndCalmOnlyWhenLeftAlone(t *testing.T) {
 	}
 }
 
+func TestEveryKindFromANodeIsStruckOrUnstruck(t *testing.T) {
+	atlas := NewAtlas()
+	window(newRecorder(atlas), "of another run")
+	r := newRecorder(atlas)
+	window(r, "early")
+	r.AddNemesisOp("kill", []int{0}, r.OpenWindowEnd()-time.Second+time.Millisecond, true)
+	r.Flush()
+	window(r, "hit")
+	window(r, "late")
+	if got := fmt.Sprint(r.struckPairs(), r.Unstruck()); got != "[{hit kill 1}] [early late]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestARunCarriesOnPastTheLimitOfStates(t *testing.T) {
 	header := must.Get(binary.Append(nil, binary.LittleEndian, timeline.DefaultEpsilon))
 	header = binary.LittleEndian.AppendUint32(header, MaxStates-3)

@@ -103,6 +103,21 @@ func (r *Recorder) struckPairs() []protocol.StruckPair {
 	return pairs
 }
 
+// Unstruck returns the run's kinds of event from inside nodes that no fault has closely followed, sorted.
+func (r *Recorder) Unstruck() (names []string) {
+	struck := map[string]bool{}
+	for key := range r.s.Recent.Struck {
+		struck[key.Kind] = true
+	}
+	for kind := range r.s.Coverage.Kinds.All() {
+		if name := r.atlas.Kinds.Name(kind); r.atlas.Kinds.OfNode(kind) && !struck[name] {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Trace returns the stretch of the timeline that leads up to a time, as far as it is still known.
 func (r *Recorder) Trace(until time.Duration) (events []protocol.TraceEvent) {
 	var counts [timeline.MaxKinds]int

@@ -161,6 +161,7 @@ func (h *hunt) write(e entry) {
 
 // record counts an attempt, and says whether to keep its files.
 func (h *hunt) record(r record) (keep bool) {
+	r.Reach = r.Reach.beyond(h.tally.Reach)
 	h.write(entry{Ended: &r})
 	news := h.tally.add(r, h.wall())
 	for _, f := range news.findings {

@@ -50,6 +50,8 @@ type record struct {
 	Warnings  []string          `json:",omitempty"`
 	Store     string
 	Log       string
+	// Reach has only what was news to the hunt.
+	Reach Reach `json:",omitempty"`
 	// Starved says that the machine was overloaded meanwhile.
 	Starved bool `json:",omitempty"`
 }

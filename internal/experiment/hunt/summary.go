@@ -42,6 +42,7 @@ type Summary struct {
 	CPU       *CPU     `json:"cpu"`
 	NewStates int      `json:"new-states"`
 	Novelty   *Novelty `json:"novelty"`
+	Reach     Reach    `json:"reach"`
 	Warnings  []string `json:"warnings"`
 	// Stopped says why the hunt ended early, if it did.
 	Stopped string `json:"stopped,omitempty"`

@@ -30,7 +30,7 @@ type growth struct {
 func newTally(plan Plan) tally {
 	variants, _ := variantsOf(plan.Args, plan.Vary)
 	return tally{plan: plan, variants: variants, Summary: Summary{
-		Campaign: plan.Campaign, Workers: plan.Workers, Verdicts: map[string]int{}, Findings: []*Finding{},
+		Campaign: plan.Campaign, Workers: plan.Workers, Verdicts: map[string]int{}, Findings: []*Finding{}, Reach: Reach{},
 	}}
 }
 
@@ -46,6 +46,7 @@ func (t *tally) add(r record, wall time.Duration) (n news) {
 	v := t.variants[max(0, slices.IndexFunc(t.variants, func(v *variant) bool { return v.name == r.Variant }))]
 	t.TestTime, t.Faults, t.NewStates = t.TestTime+r.TestTime, t.Faults+r.Faults, t.NewStates+r.NewStates
 	t.growth = append(t.growth, growth{t.TestTime, t.NewStates})
+	t.Reach.add(r.Reach)
 	for i := range r.Findings {
 		t.addFinding(r, i, v, wall, &n)
 	}

@@ -32,6 +32,7 @@ func (s *Summary) WriteText(w io.Writer) error {
 	line("wall time", "%v on %s; test time is %.2f× that", seconds(s.WallTime), plural(s.Workers, "worker"), s.TestTime.Seconds()/s.WallTime.Seconds())
 	line("cpu", "%s", s.CPU.inWords())
 	line("novelty", "%s", s.noveltyInWords())
+	line("reached", "%s", s.Reach.inWords())
 	if len(s.Findings) == 0 {
 		line("findings", "none")
 	}

@@ -145,6 +145,7 @@ func (r record) of(attempt wrapped.Attempt) record {
 	doc := attempt.Document
 	r.Run, r.Verdict, r.Store, r.Log, r.Took = doc.Run, doc.Verdict, doc.Store, attempt.Log, attempt.Ended.Sub(attempt.Began)
 	r.TestTime, r.Faults, r.NewStates, r.Warnings = doc.Duration, doc.Faults, doc.NewStates, doc.Warnings
+	r.Reach = reachOf(doc)
 	for _, found := range doc.Findings {
 		found.Evidence = "" // The server has it.
 		r.Findings = append(r.Findings, found)

@@ -91,7 +91,9 @@ class StepList {
 
 function coverage(doc) {
   const title = "Covered (event, fault) pairs", pairs = doc.struck ?? [];
-  if (pairs.length === 0) return section(title, note("No fault has landed just after an event from an agent."));
+  const never = doc.unstruck && html("details", {}, html("summary", {}, `Seen, and never struck: ${plural(doc.unstruck.length, "kind")} of event`),
+    table(["Event"], doc.unstruck.map((kind) => [kind]), "tall"));
+  if (pairs.length === 0) return section(title, note("No fault has landed just after an event from an agent."), never);
   const faults = [...new Set(pairs.map((pair) => pair.fault))].sort(), most = Math.max(...pairs.map((pair) => pair.count));
   const cell = (pair) => {
     const element = html("span", { class: "heat" }, pair ? count(pair.count) : dim("–"));
@@ -99,7 +101,7 @@ function coverage(doc) {
     return element;
   };
   return section(title, note("How often a fault hit a node just after an event there."), table(["Event", ...faults], [...Map.groupBy(pairs, (pair) => pair.kind)].map(([kind, struck]) =>
-    [kind, ...faults.map((fault) => cell(struck.find((pair) => pair.fault === fault)))]), "tall"));
+    [kind, ...faults.map((fault) => cell(struck.find((pair) => pair.fault === fault)))]), "tall"), never);
 }
 
 function agentHealth(doc, agent) {
