@@ -28,7 +28,7 @@ func agentCommand() *cobra.Command {
 	var launch agentLaunch
 	cmd := &cobra.Command{
 		Use:   "agent",
-		Short: "Observe this node's logs, packets and functions for a run",
+		Short: "Observe this node's logs, packets, files and functions for a run",
 		Long: `Observe this node, and send its events and crashes to a run on the server.
 
 Once it is observing, the agent prints one line of JSON that names its sources
@@ -56,6 +56,7 @@ func (l *agentLaunch) addFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&l.Nodes, "nodes", nil, "all the test's nodes, each as NAME or NAME=ADDRESS")
 	flags.StringArrayVar(&l.Logs, "log", nil, "a log file to follow, or a glob (repeatable)")
 	flags.BoolVar(&l.Packets, "packets", false, "capture the packets between the nodes")
+	l.Files = flags.Bool("files", true, "report the database's file operations")
 	flags.StringArrayVar(&l.Binaries, "binary", nil, "an executable or shared library to probe (repeatable)")
 	flags.StringArrayVar(&l.Functions, "function", nil, "functions to probe: a name in which * is anything, or a /regexp/ (repeatable)")
 	addAnnotationFlags(cmd, &l.Config)

@@ -15,7 +15,7 @@ import (
 	"qnemesis/internal/agent/symbols"
 )
 
-// Config says where an agent reports, and what it observes. A source whose fields are empty is off.
+// Config says where an agent reports, and what it observes. But for Files, a source whose fields are empty is off.
 type Config struct {
 	Server string `json:"server"`
 	Token  string `json:"token,omitempty"`
@@ -27,6 +27,8 @@ type Config struct {
 	// Logs are paths or globs.
 	Logs    []string `json:"logs,omitempty"`
 	Packets bool     `json:"packets,omitempty"`
+	// Files is the file operations of the database's program. They are on unless it is false.
+	Files *bool `json:"files,omitempty"`
 	// Socket is the path of a Unix socket, or a loopback address and port.
 	Socket string `json:"socket,omitempty"`
 
@@ -42,6 +44,8 @@ type Config struct {
 	CrashPatterns map[string]string `json:"crash-patterns,omitempty"`
 	Silence       []string          `json:"silence,omitempty"`
 }
+
+func unlessFalse(setting *bool) bool { return setting == nil || *setting }
 
 // Read sets the fields that an EDN or JSON map names.
 func (c *Config) Read(text []byte) error {

@@ -19,53 +19,93 @@ import (
 // Watchdog is the life of the process that releases a freeze if its agent can't.
 func Watchdog() error { return probes.Watchdog() }
 
+// opener starts sources, and names those that are refused.
+type opener struct {
+	sources
+	config *Config
+	sink   observe.Sink
+	// hooks gather what the other sources need of the process's watcher, and give it.
+	hooks crashes.Hooks
+}
+
 func openSources(ctx context.Context, config *Config, watchdog []string, sink observe.Sink) (sources, error) {
 	rules, badRule := crashes.NewRules(config.CrashPatterns, config.Silence)
 	query, badPattern := config.Query()
 	if err := errors.Join(badRule, badPattern); err != nil {
 		return sources{}, err
 	}
-	opened := sources{names: []string{}}
-	add := func(name string, s source, refusal error) {
-		if refusal != nil {
-			sink.Problem("%s: refused: %v", name, refusal)
-		} else {
-			opened.names, opened.all = append(opened.names, name), append(opened.all, s)
-		}
-	}
-	detector := crashes.NewDetector(rules, sink)
-	catchUp := func() {}
-	if len(config.Logs) > 0 {
-		follower := logs.Follow(config.Logs, logs.NewMiner(nodeNames(config)), detector.Line, sink)
-		catchUp = follower.CatchUp
-		add("logs", logSource{follower, detector}, nil)
-	}
+	o := &opener{sources: sources{names: []string{}}, config: config, sink: sink}
+	o.openLogs(crashes.NewDetector(rules, sink))
+	o.openProbes(probes.Config{
+		Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: watchdog,
+	})
 	if config.Process != "" {
-		watcher, err := crashes.Watch(config.Process, func(summary string) {
-			catchUp() // its last words belong in the excerpt, and before the exit
-			detector.Exit(observe.Now(), summary)
-		}, func(pid int) bool { return opened.freezer != nil && opened.freezer.Holds(pid) }, sink)
-		if add("process", watcher, err); err == nil {
-			opened.witness = watcher
+		watcher, err := crashes.Watch(config.Process, o.hooks, sink)
+		if o.add("process", watcher, err); err == nil {
+			o.witness = watcher
 		}
 	}
 	if config.Packets {
 		capture, err := packets.Open(peerAddresses(ctx, config, sink), sink)
-		add("packets", capture, err)
-	}
-	if len(config.Binaries) > 0 {
-		functions, err := probes.Open(probes.Config{
-			Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: watchdog,
-		}, sink)
-		if add("functions", functions, err); err == nil {
-			opened.freezer = functions
-		}
+		o.add("packets", capture, err)
 	}
 	if config.Socket != "" {
 		server, err := socket.Listen(config.Socket, sink)
-		add("socket", server, err)
+		o.add("socket", server, err)
 	}
-	return opened, nil
+	return o.sources, nil
+}
+
+func (o *opener) add(name string, s source, refusal error) {
+	if o.name(name, refusal); refusal == nil {
+		o.all = append(o.all, s)
+	}
+}
+
+func (o *opener) name(name string, refusal error) {
+	if refusal != nil {
+		o.sink.Problem("%s: refused: %v", name, refusal)
+	} else {
+		o.names = append(o.names, name)
+	}
+}
+
+func (o *opener) openLogs(detector *crashes.Detector) {
+	catchUp := func() {}
+	if len(o.config.Logs) > 0 {
+		follower := logs.Follow(o.config.Logs, logs.NewMiner(nodeNames(o.config)), detector.Line, o.sink)
+		catchUp = follower.CatchUp
+		o.add("logs", logSource{follower, detector}, nil)
+	}
+	o.hooks.Died = func(summary string) {
+		catchUp() // its last words belong in the excerpt, and before the exit
+		detector.Exit(observe.Now(), summary)
+	}
+}
+
+// openProbes starts functions and files, which share their freezes.
+func (o *opener) openProbes(config probes.Config) {
+	o.hooks.Started, o.hooks.Frozen = func(string) {}, func(int) bool { return false }
+	functions, files := len(config.Binaries) > 0, unlessFalse(o.config.Files) && o.config.Process != ""
+	if !functions && !files {
+		return
+	}
+	opened, err := probes.Open(config, o.sink)
+	if functions {
+		o.name("functions", err)
+	}
+	if err != nil {
+		if files {
+			o.name("files", err)
+		}
+		return
+	}
+	if files {
+		o.name("files", opened.WatchFiles())
+		opened.AddProgram(o.config.Process) // so that even its first process counts from the start
+	}
+	o.all, o.freezer = append(o.all, opened), opened
+	o.hooks.Started, o.hooks.Frozen = opened.AddProgram, opened.Holds
 }
 
 // logSource ends by reporting the crash that was being logged, if any.

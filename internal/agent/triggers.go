@@ -13,11 +13,10 @@ import (
 	"qnemesis/nemesis"
 )
 
-// freezer can freeze a process at the next event of some kinds.
+// freezer sets traps in the kernel, which can freeze a process, for the kinds that it gives.
 type freezer interface {
-	Arm(kind string) bool
+	Arm(observe.Trap) bool
 	Disarm(kind string)
-	Holds(pid int) bool
 }
 
 const (
@@ -48,9 +47,10 @@ type triggers struct {
 }
 
 type armedTrigger struct {
-	id      int64
-	since   time.Duration
-	freezes bool
+	id    int64
+	since time.Duration
+	// trapped says that the freezer picks the event.
+	trapped bool
 }
 
 // follow keeps the triggers as the server has them, until ctx ends.
@@ -95,7 +95,8 @@ func (t *triggers) arm(listed []nemesis.Trigger) {
 	}
 	for kind, trigger := range wanted {
 		armed := armedTrigger{id: trigger.ID, since: observe.Now()}
-		if armed.freezes = trigger.Freeze && t.freezer != nil && t.freezer.Arm(kind); armed.freezes {
+		trap := observe.Trap{Kind: kind, Freeze: trigger.Freeze}
+		if armed.trapped = t.freezer != nil && t.freezer.Arm(trap); armed.trapped && trap.Freeze {
 			t.lastFreezing[kind] = trigger.ID
 		}
 		t.armed[kind] = armed
@@ -103,7 +104,7 @@ func (t *triggers) arm(listed []nemesis.Trigger) {
 }
 
 func (t *triggers) disarm(kind string) {
-	if t.armed[kind].freezes {
+	if t.armed[kind].trapped {
 		t.freezer.Disarm(kind)
 	}
 	delete(t.armed, kind)
@@ -124,7 +125,7 @@ func (t *triggers) notice(event observe.Event) {
 	frozen := event.Thaw != nil
 	trigger, ok := t.armed[event.Kind]
 	switch {
-	case ok && trigger.freezes == frozen && event.At >= trigger.since:
+	case ok && trigger.trapped == event.Tripped && event.At >= trigger.since:
 		t.disarm(event.Kind)
 		t.fired = append(t.fired, trigger.id)
 	case frozen:

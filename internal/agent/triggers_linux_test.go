@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
@@ -104,6 +105,29 @@ func TestTriggersFireOnceAndRelease(t *testing.T) {
 				t.Errorf("it fired again: %+v", <-x.firings)
 			}
 		})
+	}
+}
+
+func TestFilesAreOnByDefaultAndFreeze(t *testing.T) {
+	t.Parallel()
+	testneed.Root(t)
+	s, program := newStage(t, "127.0.0.1", "n1"), filepath.Join(t.TempDir(), rand.Text())
+	must.Do(os.Rename(observetest.Compile(t, "gcc", "filer.c"), program))
+	if a := launch(t, s.command(qnemesis(), "n1", "--process", program)); !slices.Contains(a.Sources, "files") {
+		testneed.Missing(t, "needs eBPF and BTF: %q", a.Problems)
+	}
+	s.begin()
+	const kind = "file:rename *.snap"
+	firings := s.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, &nemesis.Strike{Decision: 1, Kills: true})
+	data := t.TempDir()
+	x := struck{db: observetest.Start(t, &exec.Cmd{Path: program, Dir: data})}
+	x.db.Tell("create tmp\nrename tmp 1.snap\nunlink 1.snap\n")
+	observetest.Await(t, "the freeze", func() bool { return len(firings) > 0 && x.stopped() })
+	if _, err := os.Stat(filepath.Join(data, "1.snap")); err != nil {
+		t.Errorf("it did not stop at the rename: %v", err)
+	}
+	if firing := <-firings; firing.Kind != kind || !firing.Frozen {
+		t.Errorf("got %+v", firing)
 	}
 }
 

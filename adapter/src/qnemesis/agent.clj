@@ -16,7 +16,7 @@
 
 (def option-keys
   "The adapter's :program, and those of the agent's settings that a test may give."
-  (into (sorted-set :program :server :packets :socket :process :annotations :sources :max-rate :crash-patterns)
+  (into (sorted-set :program :server :packets :files :socket :process :annotations :sources :max-rate :crash-patterns)
         list-keys))
 
 (defn option? [x]

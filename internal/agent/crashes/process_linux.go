@@ -33,8 +33,7 @@ const (
 // It leaves out the workers that the program forks, which come and go.
 type Watcher struct {
 	program string
-	died    func(summary string)
-	frozen  func(pid int) bool
+	hooks   Hooks
 	sink    observe.Sink
 	watched []*process
 	workers map[int]bool
@@ -44,6 +43,15 @@ type Watcher struct {
 	looks []look
 }
 
+// Hooks connect a Watcher to the other sources.
+type Hooks struct {
+	// Started is given the executable of each process that is watched.
+	Started func(executable string)
+	Died    func(summary string)
+	// Frozen says whether a process is being held by a probe.
+	Frozen func(pid int) bool
+}
+
 // look is a time up to which every death and pause has been reported.
 type look struct {
 	at    time.Duration
@@ -51,14 +59,13 @@ type look struct {
 }
 
 // Watch watches the program with the given name or absolute path.
-// frozen says whether a process is being held by a probe, and is first called by Run.
-func Watch(program string, died func(summary string), frozen func(pid int) bool, sink observe.Sink) (*Watcher, error) {
+func Watch(program string, hooks Hooks, sink observe.Sink) (*Watcher, error) {
 	fd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return nil, fmt.Errorf("pidfd_open, which needs Linux 5.3: %w", err)
 	}
 	unix.Close(fd)
-	w := &Watcher{program: program, died: died, frozen: frozen, sink: sink}
+	w := &Watcher{program: program, hooks: hooks, sink: sink}
 	w.scan()
 	return w, nil
 }
@@ -151,11 +158,11 @@ func (w *Watcher) bury(p *process, at time.Duration) {
 	name := filepath.Base(w.program)
 	switch {
 	case !known:
-		w.died(name + " died")
+		w.hooks.Died(name + " died")
 	case status.Signaled():
-		w.died(name + killedBy + unix.SignalName(status.Signal()))
+		w.hooks.Died(name + killedBy + unix.SignalName(status.Signal()))
 	default:
-		w.died(fmt.Sprintf("%s exited with status %d", name, status.ExitStatus()))
+		w.hooks.Died(fmt.Sprintf("%s exited with status %d", name, status.ExitStatus()))
 	}
 }
 
@@ -182,6 +189,9 @@ func (w *Watcher) scan() {
 		} else if p, err := openProcess(pid); err == nil {
 			w.watched = append(w.watched, p)
 			w.seen.Store(true)
+			if executable := executableOf(strconv.Itoa(pid)); executable != "" {
+				w.hooks.Started(executable)
+			}
 			w.sink.Event(observe.Event{At: observe.Now(), Kind: "proc:start"})
 		}
 	}
@@ -207,11 +217,15 @@ func (w *Watcher) running() (pids []int) {
 	return pids
 }
 
+func executableOf(pid string) string {
+	executable, _ := os.Readlink("/proc/" + pid + "/exe")
+	return strings.TrimSuffix(executable, " (deleted)")
+}
+
 // runs also goes by the name that the process was started by, for a program behind a symbolic link.
 func runs(pid, program string) bool {
-	executable, err := os.Readlink("/proc/" + pid + "/exe")
-	executable = strings.TrimSuffix(executable, " (deleted)")
-	if err != nil || filepath.IsAbs(program) {
+	executable := executableOf(pid)
+	if executable == "" || filepath.IsAbs(program) {
 		return executable == program
 	}
 	if filepath.Base(executable) == program {

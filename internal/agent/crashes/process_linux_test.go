@@ -9,12 +9,18 @@ import (
 	"qnemesis/internal/agent/observe/observetest"
 )
 
-func neverFrozen(int) bool { return false }
+func deathsTo(sink observe.Sink) Hooks {
+	return Hooks{
+		Started: func(string) {},
+		Died:    func(summary string) { sink.Crash(observe.Crash{Summary: summary}) },
+		Frozen:  func(int) bool { return false },
+	}
+}
 
 func TestDeathsAreReportedButNotWorkers(t *testing.T) {
 	program := observetest.Compile(t, "gcc", "planted.c")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, neverFrozen, sink)
+	watcher, err := Watch(program, deathsTo(sink), sink)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +50,7 @@ func TestBecomingADaemonIsNotADeath(t *testing.T) {
 	db := observetest.Start(t, exec.Command(program))
 	db.Do("")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, func(summary string) { sink.Crash(observe.Crash{Summary: summary}) }, neverFrozen, sink)
+	watcher, err := Watch(program, deathsTo(sink), sink)
 	if err != nil {
 		t.Fatal(err)
 	}

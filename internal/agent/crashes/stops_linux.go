@@ -91,7 +91,7 @@ func (p *process) anyThreadStopped() bool {
 func (w *Watcher) notePause(p *process, at time.Duration) {
 	switch stopped := p.stopped(); {
 	// A change is checked again, since a freeze may just have been released, or a pending signal taken.
-	case stopped && !p.paused && !w.frozen(p.pid) && p.stopped():
+	case stopped && !p.paused && !w.hooks.Frozen(p.pid) && p.stopped():
 		p.paused = true
 		w.sink.Event(observe.Event{At: at, Kind: "proc:stop"})
 	case !stopped && p.paused && !p.stopped() && !p.dying():

@@ -16,7 +16,7 @@ func watchPlanted(t testing.TB) (*observetest.Planted, *Watcher, *observetest.Si
 	program, sink := observetest.Compile(t, "gcc", "headless.c", "-pthread"), &observetest.Sink{}
 	db := observetest.Start(t, exec.Command(program))
 	db.Do("")
-	return db, must.Get(Watch(program, func(string) {}, neverFrozen, sink)), sink
+	return db, must.Get(Watch(program, deathsTo(sink), sink)), sink
 }
 
 // passed waits until the watcher vouches for the present, and returns the kinds that a batch would then have.

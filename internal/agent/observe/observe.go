@@ -26,12 +26,21 @@ type Event struct {
 	Send, Recv uint64
 	// Peer is the node at the message's other end, if known.
 	Peer string
+	// Tripped says that the event set off a Trap.
+	Tripped bool
 	// Thaw is set when the process is frozen at this event. It takes one
 	// value, without blocking: how much longer to keep the process frozen.
 	Thaw chan<- time.Duration
 	// RanOn is set with Thaw. When the freeze is over, it says whether the
 	// process carried on, rather than being killed or paused where it stood.
 	RanOn <-chan bool
+}
+
+// Trap asks a source to single out the next event of a kind.
+type Trap struct {
+	Kind string
+	// Freeze stops the process at that event.
+	Freeze bool
 }
 
 // Crash is a death of the watched process, or a log line that matched a crash pattern.

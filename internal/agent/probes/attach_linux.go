@@ -68,7 +68,7 @@ func (p *Probes) attach(b *target) error {
 	defer p.mu.Unlock()
 	refusals := map[string][]string{}
 	for i, site := range found.Sites {
-		f := p.function("fn:" + site.Name)
+		f := p.function(functionPrefix + site.Name)
 		if f == nil || len(p.attachments) == MaxSites {
 			p.sink.Problem("functions: left out %d of the %d sites in %s: the limit is %d", len(found.Sites)-i, len(found.Sites), b.path, MaxSites)
 			break
@@ -76,7 +76,7 @@ func (p *Probes) attach(b *target) error {
 		if f.off {
 			continue
 		}
-		probe, err := executable.Uprobe("", p.kernel.program, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(f.index)})
+		probe, err := executable.Uprobe("", p.uprobe, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(idOf(f.kind))})
 		if err != nil {
 			refusals[err.Error()] = append(refusals[err.Error()], site.Name)
 			continue
@@ -91,11 +91,11 @@ func (p *Probes) attach(b *target) error {
 
 // function returns the function with a kind, adding it if there is room.
 func (p *Probes) function(kind string) *function {
-	if p.byKind[kind] == nil && len(p.functions) < MaxSites {
-		p.byKind[kind] = &function{kind: kind, index: uint32(len(p.functions))}
-		p.functions = append(p.functions, p.byKind[kind])
+	id := idOf(kind)
+	if p.functions[id] == nil && len(p.functions) < MaxSites {
+		p.functions[id] = &function{kind: kind}
 	}
-	return p.byKind[kind]
+	return p.functions[id]
 }
 
 // reportMisses names what was found in none of the binaries.

@@ -1,5 +1,5 @@
-// Package probes reports calls of functions, through eBPF uprobes, and can
-// freeze a process at one.
+// Package probes reports calls of functions and operations on files, through
+// eBPF, and can freeze a process at one.
 //
 // A freeze always ends: the agent releases it, and a watchdog process does if
 // the agent can't. Neither resumes a process that someone else has paused.

@@ -23,7 +23,7 @@ func freezeLeader(t *testing.T) frozen {
 	t.Parallel()
 	program := observetest.Compile(t, "gcc", "planted.c")
 	f := frozen{probing: probe(t, program, "become_leader"), db: observetest.Start(t, exec.Command(program))}
-	if !f.Arm("fn:become_leader") || f.Arm("log:became leader") {
+	if !f.freezeAt("fn:become_leader") || f.freezeAt("log:became leader") || f.freezeAt("file:sync db") {
 		t.Fatalf("only the function should be armed; problems %q", f.sink.Report().Problems)
 	}
 	f.db.Tell("l")
@@ -62,7 +62,7 @@ func TestFreezeIsExactAndHappensOnce(t *testing.T) {
 		t.Error("it froze twice")
 	}
 	f.awaitOver(t)
-	f.Arm("fn:become_leader")
+	f.freezeAt("fn:become_leader")
 	f.db.Tell("l")
 	if f.sink.AwaitEvents(t, 3).Events[2].Thaw == nil {
 		t.Error("it did not freeze when armed again")

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/ringbuf"
 
 	"qnemesis/internal/agent/observe"
@@ -22,20 +24,22 @@ const (
 	totalRateFactor = 5
 )
 
-// Probes is the uprobes on one node.
+// Probes is the eBPF programs on one node.
 type Probes struct {
 	config   Config
 	sink     observe.Sink
 	kernel   *kernel
 	ring     *ringbuf.Reader
+	uprobe   *ebpf.Program
+	files    *files // or nil
 	binaries []*target
 	// background is the freezes and removals in progress.
 	background sync.WaitGroup
 	stopping   chan struct{}
 
 	mu          sync.Mutex
-	functions   []*function
-	byKind      map[string]*function
+	closed      bool
+	functions   map[kindID]*function
 	attachments []attachment
 	second      time.Duration
 	calls       int // of all functions, in second
@@ -45,7 +49,6 @@ type Probes struct {
 // function is all the sites that give one kind of event.
 type function struct {
 	kind  string
-	index uint32
 	calls int // in the current second
 	off   bool
 }
@@ -56,8 +59,12 @@ func Open(config Config, sink observe.Sink) (*Probes, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Probes{config: config, sink: sink, kernel: k, byKind: map[string]*function{}, stopping: make(chan struct{})}
+	p := &Probes{config: config, sink: sink, kernel: k, functions: map[kindID]*function{}, stopping: make(chan struct{})}
 	if p.ring, err = ringbuf.NewReader(k.hits); err != nil {
+		return nil, k.refused(err)
+	}
+	if p.uprobe, err = k.functionProgram(); err != nil {
+		p.ring.Close()
 		return nil, k.refused(err)
 	}
 	for _, path := range config.Binaries {
@@ -68,7 +75,7 @@ func Open(config Config, sink observe.Sink) (*Probes, error) {
 	return p, nil
 }
 
-// Run reports calls until ctx ends. Then it releases any freeze and removes the probes.
+// Run reports events until ctx ends. Then it releases any freeze and removes the probes.
 func (p *Probes) Run(ctx context.Context) {
 	var reading sync.WaitGroup
 	reading.Go(p.read)
@@ -86,6 +93,9 @@ func (p *Probes) Run(ctx context.Context) {
 		}
 	}
 	close(p.stopping)
+	if p.files != nil {
+		p.files.link.Close()
+	}
 	p.detachWhere(func(attachment) bool { return true })
 	_ = p.ring.Flush()
 	reading.Wait()
@@ -99,8 +109,12 @@ func (p *Probes) close() {
 	if p.watchdog != nil {
 		p.watchdog.stop()
 	}
-	p.byKind = nil // nothing can be armed now
+	if p.files != nil {
+		p.files.close()
+	}
+	p.closed = true
 	p.ring.Close()
+	p.uprobe.Close()
 	p.kernel.close()
 }
 
@@ -109,13 +123,13 @@ func (p *Probes) read() {
 	for {
 		if err := p.ring.ReadInto(&record); err != nil {
 			if !errors.Is(err, ringbuf.ErrFlushed) {
-				p.sink.Problem("functions: %v", err)
+				p.sink.Problem("reading from the probes: %v", err)
 			}
 			return
 		}
 		var h hit
 		if _, err := binary.Decode(record.RawSample, binary.NativeEndian, &h); err == nil {
-			p.report(h)
+			p.report(h, record.RawSample[hitBytes:])
 		}
 		if record.Remaining == 0 {
 			time.Sleep(readPause)
@@ -123,9 +137,9 @@ func (p *Probes) read() {
 	}
 }
 
-func (p *Probes) report(h hit) {
-	kind, wanted := p.count(h)
-	event := observe.Event{At: time.Duration(h.At), Kind: kind}
+func (p *Probes) report(h hit, rest []byte) {
+	kind, wanted := p.name(h, rest)
+	event := observe.Event{At: time.Duration(h.At), Kind: kind, Tripped: h.Tripped != 0}
 	if h.Frozen != 0 {
 		thaw, ranOn := make(chan time.Duration, 1), make(chan bool, 1)
 		event.Thaw, event.RanOn = thaw, ranOn
@@ -134,16 +148,28 @@ func (p *Probes) report(h hit) {
 			_ = p.kernel.slot.Put(uint32(0), hit{}) // at worst there are no more freezes
 		})
 	}
-	if wanted || h.Frozen != 0 {
+	if wanted || event.Tripped {
 		p.sink.Event(event)
 	}
+}
+
+// name takes a hit, and what follows it in the ring.
+func (p *Probes) name(h hit, rest []byte) (kind string, wanted bool) {
+	var d detail
+	switch _, err := binary.Decode(rest, binary.NativeEndian, &d); {
+	case err != nil:
+		return p.count(h)
+	case h.Tripped != 0:
+		return filePrefix + d.String(), true // even past the limit on kinds
+	}
+	return p.files.kinds.Of(d.String()), true
 }
 
 // count turns off the busiest function when it, or all together, are called too often.
 func (p *Probes) count(h hit) (kind string, wanted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	called := p.functions[h.Function]
+	called := p.functions[h.Kind]
 	if called.off {
 		return called.kind, false
 	}
@@ -158,7 +184,7 @@ func (p *Probes) count(h hit) (kind string, wanted bool) {
 	if limit := p.config.MaxRate; called.calls > limit {
 		p.turnOff(called, "it was", limit)
 	} else if p.calls > limit*totalRateFactor {
-		busiest := slices.MaxFunc(p.functions, func(a, b *function) int { return a.calls - b.calls })
+		busiest := slices.MaxFunc(slices.Collect(maps.Values(p.functions)), func(a, b *function) int { return a.calls - b.calls })
 		p.turnOff(busiest, "it was the busiest when all together were", limit*totalRateFactor)
 	}
 	return called.kind, true
@@ -169,44 +195,4 @@ func (p *Probes) turnOff(f *function, why string, limit int) {
 	p.calls -= f.calls
 	f.off, f.calls = true, 0
 	p.background.Go(func() { p.detachWhere(func(a attachment) bool { return a.function == f }) })
-}
-
-// Arm makes the next call of a function freeze its process, and says whether
-// it will. The event then has a Thaw.
-func (p *Probes) Arm(kind string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	f := p.byKind[kind]
-	if f == nil || f.off {
-		return false
-	}
-	if p.watchdog == nil || !p.watchdog.alive() {
-		var err error
-		if p.watchdog, err = startWatchdog(p.config.Watchdog, p.kernel.slot); err != nil {
-			p.sink.Problem("functions: nothing is frozen, because the watchdog can't start: %v", err)
-			return false
-		}
-	}
-	return p.kernel.armed.Put(f.index, uint32(1)) == nil
-}
-
-// Holds says whether a probe has frozen a process, and nobody has since released, paused or killed it.
-func (p *Probes) Holds(pid int) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var current hit
-	if p.byKind == nil || p.kernel.slot.Lookup(uint32(0), &current) != nil {
-		return false
-	}
-	// A probe takes the slot, sends the signal, and only then says whose it is.
-	return current.Frozen != 0 && (current.PID == 0 || int(current.PID) == pid)
-}
-
-// Disarm undoes Arm.
-func (p *Probes) Disarm(kind string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if f := p.byKind[kind]; f != nil {
-		_ = p.kernel.armed.Put(f.index, uint32(0)) // an unwanted freeze is released at once
-	}
 }

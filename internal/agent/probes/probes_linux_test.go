@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/agent/symbols"
 	"qnemesis/internal/testneed"
@@ -49,6 +50,8 @@ func probe(t *testing.T, path string, patterns ...string) probing {
 	}
 	return probing{p, sink, observetest.Run(t, p.Run)}
 }
+
+func (p probing) freezeAt(kind string) bool { return p.Arm(observe.Trap{Kind: kind, Freeze: true}) }
 
 func (p probing) expect(t *testing.T, want ...string) {
 	t.Helper()
@@ -110,7 +113,7 @@ func TestStrippedGoCountsEachCallOnce(t *testing.T) {
 func TestOtherNodesAreNotCounted(t *testing.T) {
 	program := observetest.Compile(t, "gcc", "planted.c")
 	p := probe(t, program, "become_leader", "step_down")
-	p.Arm("fn:become_leader")
+	p.freezeAt("fn:become_leader")
 	elsewhere := exec.Command(program)
 	elsewhere.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
 	observetest.Start(t, elsewhere).Do("ll")

@@ -1,0 +1,54 @@
+package probes
+
+import "qnemesis/internal/agent/observe"
+
+// Arm makes the next event of a kind one that is Tripped, and says whether it
+// will. If the trap freezes the process, the event also has a Thaw.
+func (p *Probes) Arm(wanted observe.Trap) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || !p.gives(wanted.Kind) {
+		return false
+	}
+	armed := trap{Action: tell}
+	if wanted.Freeze {
+		armed.Action = stop
+	}
+	if wanted.Freeze && (p.watchdog == nil || !p.watchdog.alive()) {
+		var err error
+		if p.watchdog, err = startWatchdog(p.config.Watchdog, p.kernel.slot); err != nil {
+			p.sink.Problem("nothing is frozen, because the watchdog can't start: %v", err)
+			return false
+		}
+	}
+	return p.kernel.armed.Put(idOf(wanted.Kind), armed) == nil
+}
+
+func (p *Probes) gives(kind string) bool {
+	if _, ok := parseDetail(kind); ok {
+		return p.files != nil
+	}
+	f := p.functions[idOf(kind)]
+	return f != nil && !f.off
+}
+
+// Disarm undoes Arm.
+func (p *Probes) Disarm(kind string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		_ = p.kernel.armed.Delete(idOf(kind)) // an unwanted freeze is released at once
+	}
+}
+
+// Holds says whether a probe has frozen a process, and nobody has since released, paused or killed it.
+func (p *Probes) Holds(pid int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var current hit
+	if p.closed || p.kernel.slot.Lookup(uint32(0), &current) != nil {
+		return false
+	}
+	// A probe takes the slot, sends the signal, and only then says whose it is.
+	return current.Frozen != 0 && (current.PID == 0 || int(current.PID) == pid)
+}
