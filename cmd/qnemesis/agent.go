@@ -31,9 +31,10 @@ func agentCommand() *cobra.Command {
 		Short: "Observe this node's logs, packets, files and functions for a run",
 		Long: `Observe this node, and send its events and crashes to a run on the server.
 
-Once it is observing, the agent prints one line of JSON that names its sources
-and its problems. SIGTERM makes it send what is left and exit; it also exits
-when the run is over. The token comes from --token-file, the config or ` + api.TokenVariable + `.`,
+Once it is observing, the agent prints one line of JSON that names its sources,
+the database if it found one, and its problems. SIGTERM makes it send what is left
+and exit; it also exits when the run is over.
+The token comes from --token-file, the config or ` + api.TokenVariable + `.`,
 		Example: `  qnemesis agent --server control:5000 --run "$RUN" --node n1 --nodes n1,n2,n3 --packets \
     --log /var/log/etcd.log --process etcd --binary /usr/bin/etcd --function 'raft.(*raft).become*'`,
 		Args: cobra.NoArgs,
@@ -63,6 +64,7 @@ func (l *agentLaunch) addFlags(cmd *cobra.Command) {
 	flags.IntVar(&l.MaxRate, "max-rate", probes.DefaultMaxRate, "calls a second above which a probe is turned off")
 	flags.StringVar(&l.Socket, "socket", "", "take the system's own events on this Unix socket, or loopback address and port")
 	flags.StringVar(&l.Process, "process", "", "the name or path of the program whose deaths to report")
+	l.FindProcess = flags.Bool("find-process", true, "with no --process, find the server that writes the logs or talks to the other nodes")
 	flags.StringArrayVar(&l.crashPatterns, "crash-pattern", nil, "KIND=REGEXP: also report log lines that match (repeatable)")
 	flags.StringArrayVar(&l.Silence, "silence", nil, "don't report a crash that has a line matching this regexp (repeatable)")
 	flags.StringVar(&l.configFile, "config", "", "an EDN or JSON file of settings, or - for standard input")

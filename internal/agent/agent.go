@@ -33,6 +33,8 @@ type Options struct {
 // Readiness says which sources have started, and what has gone wrong so far.
 type Readiness struct {
 	Sources  []string `json:"sources"`
+	// Database says what the agent took for the database, if it had to find that and already has.
+	Database string   `json:"database,omitempty"`
 	Problems []string `json:"problems"`
 }
 
@@ -47,6 +49,8 @@ type sources struct {
 	all     []source
 	freezer freezer
 	witness witness
+	// database is what was found as they opened.
+	database string
 }
 
 // agent is the sources' sink.
@@ -82,7 +86,7 @@ func Run(ctx context.Context, config Config, options Options) error {
 	a := &agent{log: options.Log}
 	a.triggers = triggers{run: run, node: config.Node, clock: clock, sink: a, armed: map[string]armedTrigger{}}
 
-	opened, err := openSources(ctx, &config, options.Watchdog, a)
+	opened, err := openSources(ctx, &config, options, a)
 	if err != nil {
 		return err
 	}
@@ -100,7 +104,7 @@ func Run(ctx context.Context, config Config, options Options) error {
 	running.Go(func() { clock.follow(observing, run) })
 	running.Go(func() { a.triggers.follow(observing, opened.freezer) })
 	running.Go(func() { a.reportMissing(observing, clock, opened.all) })
-	options.Ready(Readiness{Sources: opened.names, Problems: append([]string{}, a.outbox.healthNow().Problems...)})
+	options.Ready(Readiness{Sources: opened.names, Database: opened.database, Problems: append([]string{}, a.outbox.healthNow().Problems...)})
 
 	if err := sender.stream(ctx); err != nil {
 		a.log.Infof("stopping: %v", err)

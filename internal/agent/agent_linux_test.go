@@ -117,12 +117,39 @@ func TestRefusedSourcesAreNamedAndTheRestCarryOn(t *testing.T) {
 		t.Errorf("killing the database by name would kill %q", line)
 	}
 	s.begin()
-	observetest.Await(t, "three problems", func() bool { return len(s.document().Agents[0].Health.Problems) == 3 })
+	observetest.Await(t, "five problems", func() bool { return len(s.document().Agents[0].Health.Problems) == 5 })
 	problems := strings.Join(s.document().Agents[0].Health.Problems, "\n")
-	for _, want := range []string{"packets: refused", "CAP_NET_RAW", "functions: refused", "no /nonexistent/somedb.log"} {
-		if !strings.Contains(problems, want) || !slices.Equal(a.Sources, []string{"logs"}) {
-			t.Errorf("want %q and only logs; got %q and:\n%s", want, a.Sources, problems)
+	for _, want := range []string{"packets: refused", "CAP_NET_RAW", "functions: refused", "files: refused", "no /nonexistent/somedb.log", "no database was found"} {
+		if !strings.Contains(problems, want) || !slices.Equal(a.Sources, []string{"logs", "process"}) {
+			t.Errorf("want %q and only logs and the process; got %q and:\n%s", want, a.Sources, problems)
 		}
+	}
+}
+
+func TestAFoundDatabasesDeathIsTheOnlyFinding(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "127.0.0.1", "n1")
+	program, port, log := observetest.Compile(t, "gcc", "server.c"), observetest.FreePort(t), filepath.Join(t.TempDir(), "log")
+	wrapped := func(commands string, args ...string) *observetest.Planted {
+		p := observetest.Start(t, exec.Command("/bin/sh", append([]string{"-c", `exec 2>>"$0"; "$@"; exit 9`, log, program, port}, args...)...))
+		p.Do(commands)
+		return p
+	}
+	events, db := s.record(), wrapped("l")
+	a := launch(t, s.command(qnemesis(), "n1", "--log", log, "--files=false"))
+	if !strings.HasPrefix(a.Database, program) || !slices.Equal(a.Sources, []string{"logs", "process"}) {
+		t.Fatalf("got %+v", a.Readiness)
+	}
+	s.begin()
+	tool := wrapped("c", "status")
+	time.Sleep(time.Second) // for the agent to look at it
+	tool.Tell("x")
+	_ = tool.Wait()
+	db.Tell("x")
+	observetest.Await(t, "the finding", func() bool { return len(s.document().Findings) > 0 })
+	exits := slices.DeleteFunc(events("n1"), func(e nemesis.Event) bool { return e.Kind != "proc:exit" })
+	if found := s.finish().Findings; len(exits) != 1 || len(found) != 1 || found[0].Summary != "planted exited with status 3" {
+		t.Errorf("exits %v, findings %+v", exits, found)
 	}
 }
 

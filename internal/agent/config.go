@@ -15,7 +15,7 @@ import (
 	"qnemesis/internal/agent/symbols"
 )
 
-// Config says where an agent reports, and what it observes. But for Files, a source whose fields are empty is off.
+// Config says where an agent reports, and what it observes. But for Files and FindProcess, a source whose fields are empty is off.
 type Config struct {
 	Server string `json:"server"`
 	Token  string `json:"token,omitempty"`
@@ -40,12 +40,18 @@ type Config struct {
 	MaxRate     int      `json:"max-rate,omitempty"`
 
 	// Process is the name or absolute path of the program whose deaths are reported.
-	Process       string            `json:"process,omitempty"`
+	Process string `json:"process,omitempty"`
+	// FindProcess has the agent work that out from Logs and Nodes. It is on unless it is false, or Process is given.
+	FindProcess   *bool             `json:"find-process,omitempty"`
 	CrashPatterns map[string]string `json:"crash-patterns,omitempty"`
 	Silence       []string          `json:"silence,omitempty"`
 }
 
 func unlessFalse(setting *bool) bool { return setting == nil || *setting }
+
+func (c *Config) findsProcess() bool {
+	return c.Process == "" && unlessFalse(c.FindProcess) && len(c.Logs)+len(c.Nodes) > 0
+}
 
 // Read sets the fields that an EDN or JSON map names.
 func (c *Config) Read(text []byte) error {

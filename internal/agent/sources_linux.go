@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
+
+	"github.com/sirupsen/logrus"
 
 	"qnemesis/internal/agent/crashes"
+	"qnemesis/internal/agent/database"
 	"qnemesis/internal/agent/logs"
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/packets"
@@ -28,7 +33,7 @@ type opener struct {
 	hooks crashes.Hooks
 }
 
-func openSources(ctx context.Context, config *Config, watchdog []string, sink observe.Sink) (sources, error) {
+func openSources(ctx context.Context, config *Config, options Options, sink observe.Sink) (sources, error) {
 	rules, badRule := crashes.NewRules(config.CrashPatterns, config.Silence)
 	query, badPattern := config.Query()
 	if err := errors.Join(badRule, badPattern); err != nil {
@@ -37,16 +42,16 @@ func openSources(ctx context.Context, config *Config, watchdog []string, sink ob
 	o := &opener{sources: sources{names: []string{}}, config: config, sink: sink}
 	o.openLogs(crashes.NewDetector(rules, sink))
 	o.openProbes(probes.Config{
-		Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: watchdog,
+		Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: options.Watchdog,
 	})
+	peers := sync.OnceValue(func() map[netip.Addr]string { return peerAddresses(ctx, config, sink) })
 	if config.Process != "" {
-		watcher, err := crashes.Watch(config.Process, o.hooks, sink)
-		if o.add("process", watcher, err); err == nil {
-			o.witness = watcher
-		}
+		o.watch(database.Named(config.Process))
+	} else if config.findsProcess() {
+		o.find(peers(), options.Log)
 	}
 	if config.Packets {
-		capture, err := packets.Open(peerAddresses(ctx, config, sink), sink)
+		capture, err := packets.Open(peers(), sink)
 		o.add("packets", capture, err)
 	}
 	if config.Socket != "" {
@@ -83,10 +88,30 @@ func (o *opener) openLogs(detector *crashes.Detector) {
 	}
 }
 
+func (o *opener) watch(db crashes.Database) {
+	watcher, err := crashes.Watch(db, o.hooks, o.sink)
+	if o.add("process", watcher, err); err == nil {
+		o.witness = watcher
+	}
+}
+
+// find logs its choice, which may come long after the agent is ready. The adapter reads the last such line.
+func (o *opener) find(peers map[netip.Addr]string, log logrus.FieldLogger) {
+	chosen := make(chan string, 1)
+	log.Info("the database is not found yet")
+	o.watch(database.NewFinder(o.config.Logs, peers, func(description string) {
+		log.Info("the database is ", description)
+		chosen <- description
+	}))
+	if len(chosen) > 0 {
+		o.database = <-chosen
+	}
+}
+
 // openProbes starts functions and files, which share their freezes.
 func (o *opener) openProbes(config probes.Config) {
-	o.hooks.Started, o.hooks.Frozen = func(string) {}, func(int) bool { return false }
-	functions, files := len(config.Binaries) > 0, unlessFalse(o.config.Files) && o.config.Process != ""
+	o.hooks.Started, o.hooks.Frozen = func(database.Process) {}, func(int) bool { return false }
+	functions, files := len(config.Binaries) > 0, unlessFalse(o.config.Files) && (o.config.Process != "" || o.config.findsProcess())
 	if !functions && !files {
 		return
 	}
@@ -102,10 +127,12 @@ func (o *opener) openProbes(config probes.Config) {
 	}
 	if files {
 		o.name("files", opened.WatchFiles())
+	}
+	if o.config.Process != "" {
 		opened.AddProgram(o.config.Process) // so that even its first process counts from the start
 	}
 	o.all, o.freezer = append(o.all, opened), opened
-	o.hooks.Started, o.hooks.Frozen = opened.AddProgram, opened.Holds
+	o.hooks.Started, o.hooks.Frozen = func(p database.Process) { opened.AddProgram(p.Executable) }, opened.Holds
 }
 
 // logSource ends by reporting the crash that was being logged, if any.
@@ -138,15 +165,15 @@ func peerAddresses(ctx context.Context, config *Config, sink observe.Sink) map[n
 			continue
 		}
 		addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", cmp.Or(host, name))
-		if err != nil {
-			sink.Problem("packets: none to or from %s are seen: %v", name, err)
-		}
 		for _, address := range addresses {
 			if address.IsLoopback() {
-				sink.Problem("packets: none to or from %s are seen: its address, %v, is this node's own", name, address.Unmap())
+				err = fmt.Errorf("its address, %v, is this node's own", address.Unmap())
 			} else {
 				peers[address.Unmap().WithZone("")] = name
 			}
+		}
+		if err != nil && config.Packets {
+			sink.Problem("packets: none to or from %s are seen: %v", name, err)
 		}
 	}
 	return peers

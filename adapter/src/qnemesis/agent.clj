@@ -16,7 +16,8 @@
 
 (def option-keys
   "The adapter's :program, and those of the agent's settings that a test may give."
-  (into (sorted-set :program :server :packets :files :socket :process :annotations :sources :max-rate :crash-patterns)
+  (into (sorted-set :program :server :packets :files :socket :process :find-process :annotations :sources
+                    :max-rate :crash-patterns)
         list-keys))
 
 (defn option? [x]
@@ -101,6 +102,17 @@
                    (and probing? (:process options) (not (:binaries options)))
                    (assoc :binaries (executable (:process options))))]
     (with-plain-patterns (reduce #(update %1 %2 as-list) config (filter config list-keys)))))
+
+(defn database
+  "What an agent took for the database, from the line that it prints when it is ready, or from its log."
+  [line]
+  (some-> (or (re-find #"\"database\":(\"(?:[^\"\\]|\\.)*\")" line) (re-find #"msg=(\"the database is .*\")" line))
+          second edn/read-string (str/replace-first #"^the database is " "")))
+
+(defn finds-database?
+  "Whether the agent has to work out which process is the database."
+  [options]
+  (not (or (:process options) (false? (:find-process options)))))
 
 (defn problems
   "The problems in the line of JSON that an agent prints when it is ready."

@@ -58,6 +58,12 @@
   (is (= ["a \"b\" <c>" "[d]"]
          (agent/problems "{\"sources\":[],\"problems\":[\"a \\\"b\\\" \\u003cc>\",\"[d]\"]}"))))
 
+(deftest the-database-is-read-from-the-ready-line-or-the-log
+  (are [line expected] (= expected (agent/database line))
+    "{\"sources\":[],\"database\":\"/a \\\"b\\\"\",\"problems\":[\"c\"]}" "/a \"b\""
+    "{\"sources\":[],\"problems\":[]}"                                    nil
+    "time=\"now\" level=info msg=\"the database is /bin/db, which\""      "/bin/db, which"))
+
 (deftest only-loopback-needs-a-tunnel
   (is (every? tunnel/loopback? ["http://127.0.0.1:5000" "http://LOCALHOST" "http://[::1]:1/q"]))
   (is (not-any? tunnel/loopback? ["http://control:5000" "http://127.example.com" "http://10.0.0.1"])))

@@ -5,16 +5,15 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"qnemesis/internal/agent/database"
 	"qnemesis/internal/agent/observe"
 )
 
@@ -29,10 +28,17 @@ const (
 	statusPatience = 20 * time.Millisecond
 )
 
-// Watcher reports the starts, pauses and deaths of one program in this PID namespace.
-// It leaves out the workers that the program forks, which come and go.
+// Database says which processes to watch.
+type Database interface {
+	Running() []database.Process
+	// Unseen is the problem to report if none ever runs.
+	Unseen() string
+}
+
+// Watcher reports the starts, pauses and deaths of the database's processes.
+// It leaves out the workers that they fork, which come and go.
 type Watcher struct {
-	program string
+	database Database
 	hooks   Hooks
 	sink    observe.Sink
 	watched []*process
@@ -45,8 +51,8 @@ type Watcher struct {
 
 // Hooks connect a Watcher to the other sources.
 type Hooks struct {
-	// Started is given the executable of each process that is watched.
-	Started func(executable string)
+	// Started is given each process that is watched.
+	Started func(database.Process)
 	Died    func(summary string)
 	// Frozen says whether a process is being held by a probe.
 	Frozen func(pid int) bool
@@ -58,14 +64,14 @@ type look struct {
 	alive bool
 }
 
-// Watch watches the program with the given name or absolute path.
-func Watch(program string, hooks Hooks, sink observe.Sink) (*Watcher, error) {
+// Watch takes a first look at once.
+func Watch(db Database, hooks Hooks, sink observe.Sink) (*Watcher, error) {
 	fd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return nil, fmt.Errorf("pidfd_open, which needs Linux 5.3: %w", err)
 	}
 	unix.Close(fd)
-	w := &Watcher{program: program, hooks: hooks, sink: sink}
+	w := &Watcher{database: db, hooks: hooks, sink: sink}
 	w.scan()
 	return w, nil
 }
@@ -75,7 +81,7 @@ func (w *Watcher) Missing() []string {
 	if w.seen.Load() {
 		return nil
 	}
-	return []string{"process: " + w.program + " has not been seen running"}
+	return []string{"process: " + w.database.Unseen()}
 }
 
 // Through is the latest time, no later than until, before which every death and pause is an event
@@ -147,7 +153,7 @@ func (w *Watcher) bury(p *process, at time.Duration) {
 	status, known := exitStatus(p.pid, p.pidfd)
 	p.close()
 	w.watched = slices.DeleteFunc(w.watched, func(other *process) bool { return other == p })
-	livesOn := status == 0 && w.handOver()
+	livesOn := status == 0 && w.handOver(p.name)
 	// With no status it may have been killed, and be outlived for a moment by its workers.
 	if !livesOn || !known {
 		w.sink.Event(observe.Event{At: at, Kind: "proc:exit"})
@@ -155,84 +161,44 @@ func (w *Watcher) bury(p *process, at time.Duration) {
 	if livesOn {
 		return
 	}
-	name := filepath.Base(w.program)
 	switch {
 	case !known:
-		w.hooks.Died(name + " died")
+		w.hooks.Died(p.name + " died")
 	case status.Signaled():
-		w.hooks.Died(name + killedBy + unix.SignalName(status.Signal()))
+		w.hooks.Died(p.name + killedBy + unix.SignalName(status.Signal()))
 	default:
-		w.hooks.Died(fmt.Sprintf("%s exited with status %d", name, status.ExitStatus()))
+		w.hooks.Died(fmt.Sprintf("%s exited with status %d", p.name, status.ExitStatus()))
 	}
 }
 
-// handOver says whether the program lives on after a clean exit, as when it
+// handOver says whether a program lives on after a clean exit, as when it
 // turns into a daemon, and if so watches what is left of it.
-func (w *Watcher) handOver() bool {
-	running := w.running()
-	if len(running) > 0 {
+func (w *Watcher) handOver(name string) bool {
+	livesOn := slices.ContainsFunc(w.database.Running(), func(p database.Process) bool { return p.Name == name })
+	if livesOn {
 		w.workers = nil
 	}
-	return len(running) > 0
+	return livesOn
 }
 
 func (w *Watcher) scan() {
-	running := w.running()
+	running := w.database.Running()
 	workers := map[int]bool{}
-	for _, pid := range running {
-		if slices.ContainsFunc(w.watched, func(p *process) bool { return p.pid == pid }) {
+	for _, found := range running {
+		if slices.ContainsFunc(w.watched, func(p *process) bool { return p.pid == found.PID }) {
 			continue
 		}
-		parent, alive := statField(pid, parentField)
-		if !alive || w.workers[pid] || slices.Contains(running, parent) {
-			workers[pid] = true
-		} else if p, err := openProcess(pid); err == nil {
-			w.watched = append(w.watched, p)
+		parent, alive := statField(found.PID, parentField)
+		if !alive || w.workers[found.PID] || slices.ContainsFunc(running, func(p database.Process) bool { return p.PID == parent }) {
+			workers[found.PID] = true
+		} else if p, err := openProcess(found.PID); err == nil {
+			p.name, w.watched = found.Name, append(w.watched, p)
 			w.seen.Store(true)
-			if executable := executableOf(strconv.Itoa(pid)); executable != "" {
-				w.hooks.Started(executable)
-			}
+			w.hooks.Started(found)
 			w.sink.Event(observe.Event{At: observe.Now(), Kind: "proc:start"})
 		}
 	}
 	w.workers = workers
-}
-
-func (w *Watcher) running() (pids []int) {
-	program := w.program
-	if resolved, err := filepath.EvalSymlinks(program); err == nil && filepath.IsAbs(program) {
-		program = resolved
-	}
-	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !runs(entry.Name(), program) {
-			continue
-		}
-		if theirs, _ := os.Readlink("/proc/" + entry.Name() + "/ns/pid"); theirs == namespace {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
-func executableOf(pid string) string {
-	executable, _ := os.Readlink("/proc/" + pid + "/exe")
-	return strings.TrimSuffix(executable, " (deleted)")
-}
-
-// runs also goes by the name that the process was started by, for a program behind a symbolic link.
-func runs(pid, program string) bool {
-	executable := executableOf(pid)
-	if executable == "" || filepath.IsAbs(program) {
-		return executable == program
-	}
-	if filepath.Base(executable) == program {
-		return true
-	}
-	name, _ := os.ReadFile("/proc/" + pid + "/comm")
-	return string(name) == program+"\n"
 }
 
 // Fields of /proc/PID/stat, numbered as in proc(5).

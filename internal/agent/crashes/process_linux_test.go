@@ -5,13 +5,14 @@ import (
 	"slices"
 	"testing"
 
+	"qnemesis/internal/agent/database"
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
 )
 
 func deathsTo(sink observe.Sink) Hooks {
 	return Hooks{
-		Started: func(string) {},
+		Started: func(database.Process) {},
 		Died:    func(summary string) { sink.Crash(observe.Crash{Summary: summary}) },
 		Frozen:  func(int) bool { return false },
 	}
@@ -20,7 +21,7 @@ func deathsTo(sink observe.Sink) Hooks {
 func TestDeathsAreReportedButNotWorkers(t *testing.T) {
 	program := observetest.Compile(t, "gcc", "planted.c")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, deathsTo(sink), sink)
+	watcher, err := Watch(database.Named(program), deathsTo(sink), sink)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +51,7 @@ func TestBecomingADaemonIsNotADeath(t *testing.T) {
 	db := observetest.Start(t, exec.Command(program))
 	db.Do("")
 	sink := &observetest.Sink{}
-	watcher, err := Watch(program, deathsTo(sink), sink)
+	watcher, err := Watch(database.Named(program), deathsTo(sink), sink)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ import (
 
 // process is one that is being watched.
 type process struct {
+	name       string
 	pid, pidfd int
 	// stat is its main thread's, held open. The whole process's costs more with each thread.
 	stat   *os.File

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"qnemesis/internal/agent/database"
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/must"
@@ -16,7 +17,7 @@ func watchPlanted(t testing.TB) (*observetest.Planted, *Watcher, *observetest.Si
 	program, sink := observetest.Compile(t, "gcc", "headless.c", "-pthread"), &observetest.Sink{}
 	db := observetest.Start(t, exec.Command(program))
 	db.Do("")
-	return db, must.Get(Watch(program, deathsTo(sink), sink)), sink
+	return db, must.Get(Watch(database.Named(program), deathsTo(sink), sink)), sink
 }
 
 // passed waits until the watcher vouches for the present, and returns the kinds that a batch would then have.

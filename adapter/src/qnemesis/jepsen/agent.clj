@@ -98,6 +98,9 @@
 (def ^:private stop-script
   (str "[ ! -e " pid-file " ] || " program-file " agent stop --pid-file " pid-file))
 
+(defn- log-database! [node description]
+  (log/info "qnemesis: the database on" (chooser/node-name node) "is" (text/one-line description)))
+
 (defn- start-node!
   "Returns nil, or why the agent didn't start."
   [fleet test node]
@@ -106,6 +109,9 @@
              (let [ready (shell! "trap 'rm -f " config-file "' EXIT; " stop-script "; "
                                  program-file " agent --detach --pid-file " pid-file " --config " config-file)]
                (log/info "qnemesis: the agent is ready:" (text/one-line ready))
+               (if-let [found (agent/database ready)]
+                 (log-database! node found)
+                 (when (agent/finds-database? (:options fleet)) (swap! (:searching fleet) conj node)))
                ;; The agent itself tells the server, which puts them among the run's warnings.
                (doseq [problem (agent/problems ready)]
                  (log/warn (str "qnemesis: the agent on " (chooser/node-name node) ": " (text/one-line problem))))))
@@ -113,8 +119,13 @@
          (let [why (reason e)]
            (cond-> why (str/includes? why "reaching run") (str "\n" reach-advice))))))
 
-(defn- stop-node! [link _test node]
-  (try (c/su (shell! stop-script))
+(defn- stop-node!
+  "Also says what an agent chose, if it was ready before the database was."
+  [{:keys [link searching]} _test node]
+  (try (c/su (shell! stop-script)
+             (when (@searching node)
+               (some->> (agent/database (shell! "grep -a 'the database is ' " pid-file ".log | tail -n 1"))
+                        (log-database! node))))
        (catch Exception e
          (link/warn! link (str "the agent on " (chooser/node-name node) " may still be running (" (reason e) ")")))))
 
@@ -122,8 +133,8 @@
   "Stops the agents, if they are running, and waits for their last events."
   [running]
   (locking running
-    (when-let [{:keys [test link tunnels hook]} (first (reset-vals! running nil))]
-      (try (c/on-nodes test (partial stop-node! link))
+    (when-let [{:keys [test tunnels hook] :as fleet} (first (reset-vals! running nil))]
+      (try (c/on-nodes test (partial stop-node! fleet))
            (finally
              (run! tunnel/close! @tunnels)
              (try (.removeShutdownHook (Runtime/getRuntime) hook)
@@ -134,7 +145,7 @@
   [running fleet test]
   (locking running
     (let [hook  (Thread. ^Runnable (bound-fn* #(stop! running)))
-          fleet (reset! running (assoc fleet :test test, :tunnels (atom []), :hook hook))]
+          fleet (reset! running (assoc fleet :test test, :tunnels (atom []), :searching (atom #{}), :hook hook))]
       (.addShutdownHook (Runtime/getRuntime) hook)
       (when-let [[node why] (first (filter val (c/on-nodes test (partial start-node! fleet))))]
         (stop! running)

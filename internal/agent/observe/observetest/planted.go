@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"net"
 	"os/exec"
+	"strconv"
 	"testing"
 )
 
@@ -43,4 +45,15 @@ func (p *Planted) Do(commands string) {
 	if _, err := p.replies.ReadString('.'); err != nil {
 		p.t.Fatalf("%v; the program ended with %v", err, p.Wait())
 	}
+}
+
+// FreePort is one on 127.0.0.1, for a program to listen on.
+func FreePort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
