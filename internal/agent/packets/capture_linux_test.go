@@ -51,6 +51,35 @@ func TestCaptureBetweenHosts(t *testing.T) {
 	}
 }
 
+func TestThinningOnABridge(t *testing.T) {
+	testneed.Root(t)
+	ip, hosts := testneed.Program(t, "ip", "iproute2"), must.Get(lab.Start(t.Context(), lab.Config{Nodes: 2}))
+	t.Cleanup(func() { hosts.Close() })
+	n1, n2 := hosts.Hosts[0], hosts.Hosts[1]
+	for _, command := range []string{
+		"link add br0 type bridge", "link set eth0 master br0", "address flush dev eth0", "link set br0 up",
+		fmt.Sprintf("address add %v peer %v dev br0", n1.Addr, n2.Addr),
+	} {
+		must.Get(n1.Run(exec.Command(ip, strings.Fields(command)...)))
+	}
+	sink := &observetest.Sink{}
+	stop := observetest.Run(t, inside(n1, func() (*Capture, error) { return Open(map[netip.Addr]string{n2.Addr: "n2"}, sink) }).Run)
+	client, server := connect(t, n1, n2, netip.AddrPortFrom(n2.Addr, 7000).String())
+	const messages = 2000
+	began := time.Now()
+	for range messages {
+		must.Get(client.Write([]byte("ping")))
+		must.Get(io.CopyN(io.Discard, server, 4))
+	}
+	// A busy machine may retransmit a few.
+	due := (int(time.Since(began).Milliseconds())>>periodBits+2)*messagesPerPeriod + messages/100
+	stop()
+	sends := slices.DeleteFunc(sink.Report().Kinds(), func(kind string) bool { return kind != "net:send tcp/7000 <64B" })
+	if len(sends) < messagesPerPeriod || len(sends) > due {
+		t.Errorf("%d sends, where at most %d are due", len(sends), due)
+	}
+}
+
 func addIPv6(t *testing.T, hosts *lab.Lab) (addresses []netip.Addr) {
 	ip := testneed.Program(t, "ip", "iproute2")
 	for i, host := range hosts.Hosts {

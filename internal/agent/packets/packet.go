@@ -33,6 +33,8 @@ type packet struct {
 	flow
 	protocol uint8
 	size     uint32 // of the whole payload
+	// device is the index of the one that it was sent through.
+	device int32
 
 	seq      uint32
 	flags    uint8
@@ -48,7 +50,7 @@ var be = binary.BigEndian
 // decodeIP decodes the first bytes of an IP packet that had length bytes. The
 // header's own length is no guide: it is 0 in the largest offloaded segments.
 func decodeIP(data []byte, length int) (packet, bool) {
-	const v4Header, v6Header, fragmentHeader, protocolFragment = 20, 40, 8, 44
+	const v4Header, v6Header = 20, 40
 	switch {
 	case len(data) >= v4Header && data[0]>>4 == 4:
 		header := int(data[0]&0xf) * 4
@@ -59,15 +61,28 @@ func decodeIP(data []byte, length int) (packet, bool) {
 		p, ok := decodeTransport(data[9], from, to, data[header:], length-header)
 		p.ipID = be.Uint16(data[4:])
 		return p, ok
-	case len(data) >= v6Header+fragmentHeader && data[0]>>4 == 6:
-		protocol, header := data[6], v6Header
-		if protocol == protocolFragment && be.Uint16(data[v6Header+2:])>>3 == 0 {
-			protocol, header = data[v6Header], v6Header+fragmentHeader
-		}
+	case len(data) >= v6Header && data[0]>>4 == 6:
+		protocol, header := skipExtensions(data, data[6], v6Header)
 		from, to := netip.AddrFrom16([16]byte(data[8:])), netip.AddrFrom16([16]byte(data[24:]))
 		return decodeTransport(protocol, from, to, data[header:], length-header)
 	}
 	return packet{}, false
+}
+
+// skipExtensions passes IPv6's extension headers. The largest offloaded segments have one, for their length.
+func skipExtensions(data []byte, protocol uint8, at int) (transport uint8, offset int) {
+	const hopByHop, fragment, destinationOptions, unit = 0, 44, 60, 8
+	for at+unit <= len(data) {
+		switch {
+		case protocol == hopByHop || protocol == destinationOptions:
+			protocol, at = data[at], min(at+unit*(1+int(data[at+1])), len(data))
+		case protocol == fragment && be.Uint16(data[at+2:])>>3 == 0:
+			protocol, at = data[at], at+unit
+		default:
+			return protocol, at
+		}
+	}
+	return protocol, at
 }
 
 func decodeTransport(protocol uint8, from, to netip.Addr, data []byte, length int) (packet, bool) {

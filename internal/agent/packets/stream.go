@@ -1,6 +1,9 @@
 package packets
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// A busy stream reports the first few messages of each size in each period
@@ -8,6 +11,8 @@ const (
 	periodBits        = 7 // 128 ms
 	messagesPerPeriod = 4
 	rememberedEnds    = 64
+	// deviceSilence is how long a stream's device must be silent before another's packets are not taken for copies.
+	deviceSilence = time.Second
 )
 
 // stream finds the messages in one direction of a TCP connection. A message
@@ -26,10 +31,25 @@ type stream struct {
 	// torn is set when it has missed some of the message under way, which may end in a later period.
 	torn bool
 
+	// device is the one that the stream is sent through, and sentAt when it last was.
+	device int32
+	sentAt time.Duration
+
 	reported []uint64 // the latest ids, so that a retransmission or an identical datagram is not a new message
 }
 
 func after(a, b uint32) bool { return int32(a-b) > 0 }
+
+// isCopy says whether a sent packet has been seen already. The kernel shows it again at each device on its
+// way down, as from a bridge, a bond or a VLAN to its port, where it may be later and in pieces.
+func (s *stream) isCopy(at time.Duration, p *packet) bool {
+	isNewData := s.known && p.size > 0 && after(p.seq+p.size, s.next)
+	if s.device != 0 && p.device != s.device && at-s.sentAt < deviceSilence && !isNewData {
+		return true
+	}
+	s.device, s.sentAt = p.device, at
+	return false
+}
 
 // data takes a segment, and says whether it ends a message that should be reported.
 func (s *stream) data(p *packet, sent bool) (shape, bool) {
@@ -64,7 +84,7 @@ func (s *stream) data(p *packet, sent bool) (shape, bool) {
 // open starts the stream afresh, unless the SYN is a retransmission.
 func (s *stream) open(p *packet) {
 	if first := p.seq + 1; !s.known || s.first != first {
-		*s = stream{known: true, first: first, next: first, lastEnd: first}
+		*s = stream{known: true, first: first, next: first, lastEnd: first, device: s.device, sentAt: s.sentAt}
 	}
 }
 

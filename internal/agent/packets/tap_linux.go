@@ -81,7 +81,7 @@ type batch struct {
 type slot struct {
 	vector unix.Iovec
 	data   [snapBytes]byte
-	source unix.RawSockaddrInet6
+	source unix.RawSockaddrInet6 // or a shorter address
 	// control is laid out as the kernel writes the two messages that configure asks for.
 	control struct {
 		stampHeader unix.Cmsghdr
@@ -139,11 +139,15 @@ func (t *tap) drain(b *batch, into *tracker) error {
 
 func (t *tap) decode(s *slot, length int) (packet, bool) {
 	data := s.data[:min(length, snapBytes)]
-	if t.family != unix.AF_INET6 {
-		return decodeIP(data, length)
+	if t.family == unix.AF_INET6 {
+		// A raw IPv6 socket gives no IP header.
+		return decodeTransport(uint8(t.protocol), netip.AddrFrom16(s.source.Addr), netip.AddrFrom16(s.control.info.Addr), data, length)
 	}
-	// A raw IPv6 socket gives no IP header.
-	return decodeTransport(uint8(t.protocol), netip.AddrFrom16(s.source.Addr), netip.AddrFrom16(s.control.info.Addr), data, length)
+	p, ok := decodeIP(data, length)
+	if t.family == unix.AF_PACKET {
+		p.device = (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&s.source)).Ifindex
+	}
+	return p, ok
 }
 
 // newDrops counts the packets that have overflowed the socket since it was last asked.

@@ -52,10 +52,14 @@ func (t *tracker) add(at time.Duration, p *packet, sent bool) {
 		remote = p.to.Addr()
 	}
 	peer, ok := t.peers[remote]
-	if !ok {
+	// A node with a bridge may pass on what its peers send to each other.
+	if !ok || sent && t.peers[p.from.Addr()] != "" {
 		return
 	}
 	s := t.stream(p.flow)
+	if sent && s.isCopy(at, p) {
+		return
+	}
 	report := func(form shape, id uint64, thinned bool) {
 		event := observe.Event{At: at, Kind: t.kind(classify(p, sent, form)), Peer: peer, Recv: id}
 		if sent {

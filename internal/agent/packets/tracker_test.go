@@ -2,6 +2,7 @@ package packets
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -140,5 +141,65 @@ func TestFloodsAreThinnedAlike(t *testing.T) {
 		if receives, unmatched, _ := tally(events); receives < 20 || unmatched > 0 || len(events) > perSecond/40 {
 			t.Errorf("%s: %d events, %d receives, %d unmatched", name, len(events), receives, unmatched)
 		}
+	}
+}
+
+func through(device int32, p *packet) *packet {
+	p.device = device
+	return p
+}
+
+func TestCopiesOnLowerDevicesChangeNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		plain, stacked := newLink(), newLink()
+		var queued []*packet
+		for i := range rapid.Uint32Range(1, 300).Draw(t, "messages") {
+			at, number := time.Duration(i)*time.Millisecond, i
+			if rapid.IntRange(0, 20).Draw(t, "a retransmission at 0") == 0 {
+				number /= 2
+			}
+			for _, l := range []*link{plain, stacked} {
+				l.sender.add(at, through(1, segment(number*100, 100, i, flagPSH)), true)
+				l.sender.add(at, through(1, &packet{flow: flow{wire.from, netip.AddrPortFrom(wire.to.Addr(), 53)}, protocol: protocolUDP, ipID: uint16(i)}), true)
+			}
+			port := rapid.Int32Range(2, 3).Draw(t, "the bond's port")
+			queued = append(queued, through(port, segment(number*100, 60, i, 0)), through(port, segment(number*100+60, 40, i, flagPSH)),
+				through(port, &packet{flow: flow{wire.from, netip.AddrPortFrom(wire.to.Addr(), 53)}, protocol: protocolUDP, ipID: uint16(i)}))
+			if rapid.Bool().Draw(t, "the queue drains") {
+				for _, p := range queued {
+					stacked.sender.add(at, p, true)
+				}
+				queued = nil
+			}
+		}
+		if got, want := stacked.sink.Report().Events, plain.sink.Report().Events; !slices.Equal(got, want) {
+			t.Fatalf("%d events, where one device gives %d", len(got), len(want))
+		}
+	})
+}
+
+func TestAStreamMayMoveToAnotherDevice(t *testing.T) {
+	l := newLink()
+	l.sender.add(0, through(1, segment(0, 10, 0, flagPSH)), true)
+	l.sender.add(1, through(2, segment(10, 10, 0, flagPSH)), true)
+	l.sender.add(2*deviceSilence, through(3, segment(20, 0, 0, flagFIN)), true)
+	if got := l.sink.Report().Kinds(); len(got) != 3 {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhatIsPassedOnIsNotSent(t *testing.T) {
+	sink := &observetest.Sink{}
+	newTracker(map[netip.Addr]string{wire.from.Addr(): "n1", wire.to.Addr(): "n2"}, sink).add(0, segment(0, 10, 0, flagPSH), true)
+	if got := sink.Report().Kinds(); got != nil {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAJumboSegmentIsDecoded(t *testing.T) {
+	const length = 40 + 8 + 20 + 100_000
+	header := slices.Concat([]byte{6 << 4, 39: 0}, []byte{protocolTCP, 0, 0xc2, 7: 0}, []byte{12: 5 << 4, flagPSH, 19: 0})
+	if p, ok := decodeIP(header, length); !ok || p.size != 100_000 || p.flags != flagPSH {
+		t.Errorf("got %+v, %v", p, ok)
 	}
 }
