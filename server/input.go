@@ -118,7 +118,12 @@ func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, rep
 
 // digest is never 0.
 func digest(decision nemesis.Decision) uint32 {
-	text := fmt.Append(nil, int64(decision.WaitUntil), decision.Triggers)
+	// Stored journals have digests of these fields, whatever a trigger gains.
+	triggers := make([]string, len(decision.Triggers))
+	for i, t := range decision.Triggers {
+		triggers[i] = fmt.Sprintf("{%d %s %v %t}", t.ID, t.Kind, t.Nodes, t.Freeze)
+	}
+	text := fmt.Append(nil, int64(decision.WaitUntil), triggers)
 	if op := decision.Op; op != nil {
 		text = fmt.Append(text, op.Decision, op.F, op.Value)
 	}
