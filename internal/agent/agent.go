@@ -84,7 +84,7 @@ func Run(ctx context.Context, config Config, options Options) error {
 	defer server.Close()
 	run, clock := server.Run(config.Run), newClock()
 	a := &agent{log: options.Log}
-	a.triggers = triggers{run: run, node: config.Node, clock: clock, sink: a, armed: map[string]armedTrigger{}}
+	a.triggers = triggers{run: run, node: config.Node, clock: clock, sink: a, armed: map[string]armedTrigger{}, last: map[string]time.Duration{}}
 
 	opened, err := openSources(ctx, &config, options, a)
 	if err != nil {

@@ -17,6 +17,9 @@ import (
 type freezer interface {
 	Arm(observe.Trap) bool
 	Disarm(kind string)
+	// Note and Last share the kinds' pasts, since a trap or a trigger may depend on one from the other side.
+	Note(kind string, at time.Duration)
+	Last(kind string) time.Duration
 }
 
 const (
@@ -40,6 +43,8 @@ type triggers struct {
 	mu      sync.Mutex
 	freezer freezer // or nil
 	armed   map[string]armedTrigger
+	// last is when each kind last happened. The sources bound their kinds.
+	last map[string]time.Duration
 	// fired holds the triggers that have fired, for as long as the server lists them.
 	fired []int64
 	// lastFreezing is the trigger that each kind was last armed to freeze for.
@@ -47,6 +52,7 @@ type triggers struct {
 }
 
 type armedTrigger struct {
+	observe.Trap
 	id    int64
 	since time.Duration
 	// trapped says that the freezer picks the event.
@@ -94,8 +100,11 @@ func (t *triggers) arm(listed []nemesis.Trigger) {
 		}
 	}
 	for kind, trigger := range wanted {
-		armed := armedTrigger{id: trigger.ID, since: observe.Now()}
-		trap := observe.Trap{Kind: kind, Freeze: trigger.Freeze}
+		trap := observe.Trap{Kind: kind, Freeze: trigger.Freeze, After: trigger.After, Within: trigger.Within}
+		armed := armedTrigger{Trap: trap, id: trigger.ID, since: observe.Now()}
+		if last, ok := t.last[trap.After]; ok && t.freezer != nil {
+			t.freezer.Note(trap.After, last)
+		}
 		if armed.trapped = t.freezer != nil && t.freezer.Arm(trap); armed.trapped && trap.Freeze {
 			t.lastFreezing[kind] = trigger.ID
 		}
@@ -122,10 +131,11 @@ func (t *triggers) forgetAllBut(listed []nemesis.Trigger) {
 func (t *triggers) notice(event observe.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	defer t.remember(event) // afterwards, as a kind may have to follow itself
 	frozen := event.Thaw != nil
 	trigger, ok := t.armed[event.Kind]
 	switch {
-	case ok && trigger.trapped == event.Tripped && event.At >= trigger.since:
+	case ok && trigger.trapped == event.Tripped && event.At >= trigger.since && (event.Tripped || t.hasPast(trigger, event.At)):
 		t.disarm(event.Kind)
 		t.fired = append(t.fired, trigger.id)
 	case frozen:
@@ -135,6 +145,23 @@ func (t *triggers) notice(event observe.Event) {
 		return
 	}
 	t.firing.Go(func() { t.fire(trigger.id, event) })
+}
+
+func (t *triggers) hasPast(trigger armedTrigger, at time.Duration) bool {
+	recent := func(last time.Duration) bool { return last != 0 && last <= at && at-last <= trigger.Within }
+	return trigger.After == "" || recent(t.last[trigger.After]) || t.freezer != nil && recent(t.freezer.Last(trigger.After))
+}
+
+func (t *triggers) remember(event observe.Event) {
+	if event.At <= t.last[event.Kind] {
+		return
+	}
+	t.last[event.Kind] = event.At
+	for _, trigger := range t.armed {
+		if trigger.trapped && trigger.After == event.Kind {
+			t.freezer.Note(event.Kind, event.At)
+		}
+	}
 }
 
 func (t *triggers) fire(id int64, event observe.Event) {

@@ -57,20 +57,32 @@ type struck struct {
 	events  func(node string) []nemesis.Event
 }
 
-// strikeAt runs the planted program into a trigger.
-func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
+// startPlanted runs the planted program under an agent, in a run that has begun.
+func startPlanted(t *testing.T, functions ...string) struck {
 	t.Parallel()
 	testneed.Root(t)
 	s, program := newStage(t, "127.0.0.1", "n1"), observetest.Compile(t, "gcc", "planted.c")
 	cmd, log := exec.Command(program), must.Get(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
 	cmd.Stderr = log
-	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", "--log", log.Name(), "--process", program, "--binary", program, "--function", "become_leader"))}
+	args := []string{"--log", log.Name(), "--process", program, "--binary", program, "--files=false"}
+	for _, function := range functions {
+		args = append(args, "--function", function)
+	}
+	x := struck{stage: s, agent: launch(t, s.command(qnemesis(), "n1", args...))}
 	x.agent.needProbes(t)
 	x.events = s.record()
 	s.begin()
-	x.firings = s.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, strike)
 	x.db = observetest.Start(t, cmd)
+	// Events that seem to be from before the run are not sent.
+	observetest.Await(t, "the agent's clock", func() bool { return s.document().Agents[0].Through > 0 })
+	return x
+}
+
+// strikeAt runs the planted program into a trigger.
+func strikeAt(t *testing.T, kind string, strike *nemesis.Strike) struck {
+	x := startPlanted(t, "become_leader")
+	x.firings = x.stage.script(nemesis.Trigger{ID: 7, Kind: kind, Nodes: []string{"n1"}, Freeze: true}, strike)
 	x.db.Tell("ls")
 	observetest.Await(t, "the firing", func() bool { return len(x.firings) > 0 })
 	x.firing = <-x.firings
@@ -128,6 +140,50 @@ func TestFilesAreOnByDefaultAndFreeze(t *testing.T) {
 	}
 	if firing := <-firings; firing.Kind != kind || !firing.Frozen {
 		t.Errorf("got %+v", firing)
+	}
+}
+
+func TestATriggerWaitsForItsPast(t *testing.T) {
+	const snapshot, stepDown = "log:took snapshot", "fn:step_down"
+	commands := map[string]string{leader: "l", snapshot: "s", stepDown: "d"}
+	for _, c := range []struct {
+		kind, after string
+		within      time.Duration
+		// early puts the earlier event before the trigger is armed.
+		early bool
+	}{
+		{leader, stepDown, time.Hour, false}, {leader, snapshot, time.Hour, false}, {leader, snapshot, time.Hour, true},
+		{snapshot, leader, time.Hour, false}, {snapshot, snapshot, time.Hour, false}, {snapshot, leader, 1, true},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			x := startPlanted(t, "become_leader", "step_down")
+			seen := 0
+			happen := func(kind string) {
+				x.db.Tell(commands[kind])
+				seen++
+				observetest.Await(t, kind, func() bool {
+					return len(slices.DeleteFunc(x.events("n1"), func(e nemesis.Event) bool { return commands[e.Kind] == "" })) == seen
+				})
+			}
+			if c.early {
+				happen(c.after)
+			}
+			trigger := nemesis.Trigger{ID: 7, Kind: c.kind, Nodes: []string{"n1"}, Freeze: true, After: c.after, Within: c.within}
+			firings := x.stage.script(trigger, &nemesis.Strike{})
+			if !c.early && c.kind != c.after {
+				happen(c.kind)
+			}
+			if !c.early {
+				happen(c.after)
+			}
+			tooSoon := len(firings)
+			happen(c.kind)
+			must.Do(x.agent.Process.Signal(syscall.SIGTERM))
+			must.Do(x.agent.Wait())
+			if want := c.within == time.Hour; tooSoon > 0 || want != (len(firings) == 1) || want && (<-firings).Frozen != (c.kind == leader) {
+				t.Errorf("%d firings came too soon, and %d are left", tooSoon, len(firings))
+			}
+		})
 	}
 }
 

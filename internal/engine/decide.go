@@ -88,6 +88,10 @@ func (r *Run) begin(plan strategy.Plan, offers []protocol.Offer) (begun bool) {
 }
 
 func (r *Run) arm(triggers []protocol.Trigger) {
+	if !r.s.Setup.After {
+		// Such a client would pass over the condition, and fire too soon.
+		triggers = slices.DeleteFunc(slices.Clone(triggers), func(t protocol.Trigger) bool { return t.After != "" })
+	}
 	if r.s.Setup.Triggers {
 		r.steps.arm(triggers)
 	}
@@ -164,7 +168,8 @@ func (r *Run) Fire(firing protocol.Firing) (protocol.Strike, error) {
 		return protocol.Strike{}, nil
 	}
 	if i := slices.IndexFunc(r.steps.Armed, func(t protocol.Trigger) bool { return t.ID == firing.Trigger }); i >= 0 {
-		firing.Kind = r.steps.Armed[i].Kind
+		armed := r.steps.Armed[i]
+		firing.Kind, firing.After, firing.Within = armed.Kind, armed.After, armed.Within
 	}
 	strike := r.planner.Strike(view{r}, firing)
 	r.arm(strike.Triggers)

@@ -25,11 +25,22 @@ func (s stubborn) Join(strategy.View) (strategy.Planner, error) { return s, nil 
 func (stubborn) Observe(strategy.View, strategy.News) {}
 
 func (s stubborn) Plan(v strategy.View, _ protocol.Request) strategy.Plan {
-	plan := strategy.Plan{Triggers: []protocol.Trigger{{ID: 1, Kind: "k"}}}
+	plan := strategy.Plan{Triggers: []protocol.Trigger{{ID: 1, Kind: "k"}, {ID: 2, Kind: "l", After: "k", Within: 1}}}
 	if v.Free() {
 		plan.Step = &strategy.Step{Op: &s.op}
 	}
 	return plan
+}
+
+func TestATriggerWithAPastNeedsAClientThatCanArmIt(t *testing.T) {
+	for after, want := range map[bool]int{false: 1, true: 2} {
+		setup := enginetest.CombinedSetup(1)
+		setup.Triggers, setup.After = true, after
+		x := enginetest.StartWith(t, "stubborn", stubborn{op: fault.Proposal{F: edn.Keyword("compact"), Offer: fault.NotOffered}}, setup)
+		if got := x.Next().Triggers; len(got) != want {
+			t.Errorf("with :after? %v, armed %v", after, got)
+		}
+	}
 }
 
 func TestTheEngineRefusesWhatTheTestCouldNotHaveChosen(t *testing.T) {

@@ -31,6 +31,8 @@ type Setup struct {
 	FaultRate float64 `edn:"fault-rate,omitempty" json:"fault-rate,omitempty"`
 	// Triggers says that the client can arm triggers.
 	Triggers bool `edn:"triggers?,omitempty" json:"triggers?,omitempty"`
+	// After says that it can arm those that have an After, too.
+	After bool `edn:"after?,omitempty" json:"after?,omitempty"`
 	// RecoveryLimit is how long a healed cluster may fail its clients before that is a finding: a minute by default.
 	RecoveryLimit time.Duration `edn:"recovery-limit,omitempty" json:"recovery-limit,omitempty"`
 	// Store is the folder where the test keeps its own results, if that is known already.
@@ -176,6 +178,9 @@ type Trigger struct {
 	Nodes []string `edn:"nodes" json:"nodes"`
 	// Freeze allows the process to be stopped at the event until the strike lands.
 	Freeze bool `edn:"freeze?,omitempty" json:"freeze?,omitempty"`
+	// After, if given, is a kind that must have happened on the same node, at most Within before.
+	After  string        `edn:"after,omitempty" json:"after,omitempty"`
+	Within time.Duration `edn:"within,omitempty" json:"within,omitempty"`
 }
 
 // Firing reports that a trigger's event happened.
@@ -187,6 +192,9 @@ type Firing struct {
 	// Peer is the other end, when the event is a message.
 	Peer   string `edn:"peer,omitempty" json:"peer,omitempty"`
 	Frozen bool   `edn:"frozen?,omitempty" json:"frozen?,omitempty"`
+	// After and Within are the trigger's.
+	After  string        `edn:"after,omitempty" json:"after,omitempty"`
+	Within time.Duration `edn:"within,omitempty" json:"within,omitempty"`
 }
 
 // Strike answers a Firing. Decision is the op that Next now gives; when it is

@@ -21,7 +21,7 @@ func (s Schedule) Checked(setup nemesis.Setup) (Schedule, error) {
 	var owed []*nemesis.Fault
 	for i := range s.Ops {
 		op := &s.Ops[i]
-		if err := cmp.Or(checkEvent(op.On, test), checkOp(*op, test)); err != nil {
+		if err := cmp.Or(checkEvent(op.On, test), checkPast(op.On, setup), checkOp(*op, test)); err != nil {
 			return s, s.blame(i, err)
 		}
 		respell(op, test)
@@ -66,6 +66,13 @@ func checkEvent(on *Event, test *fault.Catalogue) error {
 	stops := func(f nemesis.Fault) bool { return f.Effect == nemesis.Pause || f.Effect == nemesis.Kill }
 	if on.Freeze && !slices.ContainsFunc(test.Faults, stops) {
 		return errors.New("a freeze stops a node, and the test allows neither pauses nor kills")
+	}
+	return nil
+}
+
+func checkPast(on *Event, setup nemesis.Setup) error {
+	if on != nil && on.After != "" && setup.Triggers && !setup.After {
+		return errors.New("the test can arm triggers, but not with :after, which needs the agent and an adapter that knows of it")
 	}
 	return nil
 }

@@ -83,14 +83,17 @@ func (f *fields) flag(key string) bool {
 }
 
 func (f *fields) time(key string) time.Duration {
-	const expected = "seconds since the run began, such as 2.5"
+	return f.seconds(key, "seconds since the run began, such as 2.5", 0, maxTime)
+}
+
+func (f *fields) seconds(key, expected string, least, most time.Duration) time.Duration {
 	value := f.of(key, expected, edn.KindInt, edn.KindOther)
 	if value.IsZero() {
 		return 0
 	}
 	t, err := time.ParseDuration(value.Text + "s")
 	// Clojure would read 010 as octal.
-	if err != nil || !decimal.MatchString(value.Text) || t > maxTime {
+	if err != nil || !decimal.MatchString(value.Text) || t < least || t > most {
 		f.fail(key, ":%s is %.60s; it must be %s", key, value, expected)
 	}
 	return t

@@ -21,6 +21,8 @@ const (
 	// defaultTail follows the last op of a file that has no :until.
 	defaultTail = 10 * time.Second
 	maxTime     = 365 * 24 * time.Hour
+	// maxWithin refuses most spans that are written in nanoseconds, as the protocol has them.
+	maxWithin = time.Hour
 )
 
 // seconds prints a time exactly, with no more digits than it needs.
@@ -43,6 +45,9 @@ func opText(o Op) string {
 		text += " :on {:kind " + edn.String(on.Kind).String()
 		if on.Node != "" {
 			text += " :node " + edn.String(on.Node).String()
+		}
+		if on.After != "" {
+			text += " :after " + edn.String(on.After).String() + " :within " + seconds(on.Within)
 		}
 		text += flag("freeze?", on.Freeze) + "}"
 	}
@@ -194,14 +199,26 @@ func parseOp(form edn.Value) (Op, error) {
 		entry.fail("heals?", ":heals? is only for an op with :offered? true")
 	}
 	if form := entry.get("on"); !form.IsZero() {
-		on := fieldsOf(form, "kind", "node", "freeze?")
-		on.require("kind")
-		if op.On = (&Event{Kind: on.text("kind"), Node: on.text("node"), Freeze: on.flag("freeze?")}); on.err != nil {
-			entry.fail("on", ":on: %w", on.err)
+		var err error
+		if op.On, err = parseEvent(form); err != nil {
+			entry.fail("on", ":on: %w", err)
 		}
 	}
 	if op.On == nil || !op.On.Freeze {
 		entry.require("f")
 	}
 	return op, entry.err
+}
+
+func parseEvent(form edn.Value) (*Event, error) {
+	on := fieldsOf(form, "kind", "node", "freeze?", "after", "within")
+	on.require("kind")
+	event := &Event{
+		Kind: on.text("kind"), Node: on.text("node"), Freeze: on.flag("freeze?"), After: on.text("after"),
+		Within: on.seconds("within", "seconds, above 0 and at most 3600, such as 0.05", 1, maxWithin),
+	}
+	if (event.After == "") != (event.Within == 0) {
+		on.fail("after", ":after and :within go together")
+	}
+	return event, on.err
 }

@@ -100,3 +100,21 @@ func TestAStrikeSaysWhatBecomesOfTheFrozenNode(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrikesPastIsArmedAndKeptForItsOwnSchedule(t *testing.T) {
+	test := narrowTest()
+	test.After = true
+	p, _ := startReplay(`{:ops [{:at 0 :f :kill :value ["a"] :on {:kind "k" :after "j" :within 0.05}}]}`, test)
+	want := Event{Kind: "k", Node: "a", After: "j", Within: 50 * time.Millisecond}
+	armed := must.Get(p.Next(nemesis.Request{})).Triggers[0]
+	if armed.After != want.After || armed.Within != want.Within {
+		t.Fatalf("armed %+v", armed)
+	}
+	must.Get(p.Fire(nemesis.Firing{Trigger: armed.ID, Node: "a"}))
+	played(p, nil, func(time.Duration) {})
+	strike := p.Drain().Steps[0]
+	strike.Value = `["a"]` // played leaves it out of the history
+	if got := must.Get(Of(test, []nemesis.Step{strike}, time.Minute)).Ops[0].On; got == nil || *got != want {
+		t.Errorf("the run's own schedule waits for %+v", got)
+	}
+}

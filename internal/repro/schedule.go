@@ -100,7 +100,7 @@ func Of(test nemesis.Setup, steps []nemesis.Step, until time.Duration) (Schedule
 func opOf(test *fault.Catalogue, step nemesis.Step) (op Op, err error) {
 	op.At = step.Start
 	if firing := step.Trigger; firing != nil {
-		op.At, op.On = min(firing.Time, step.Start), &Event{Kind: firing.Kind, Node: firing.Node, Freeze: firing.Frozen}
+		op.At, op.On = min(firing.Time, step.Start), replay.EventOf(firing)
 	}
 	if step.F == "" {
 		return op, nil

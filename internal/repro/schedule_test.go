@@ -97,6 +97,9 @@ func TestAFileReadsBackExactly(t *testing.T) {
 			op := Op{At: s.Until, F: edn.Keyword("kill"), Value: edn.String("n1"), Offered: rapid.Bool().Draw(t, "offered")}
 			if rapid.Bool().Draw(t, "strike") {
 				op.On = &Event{Kind: "kind" + rapid.String().Draw(t, "kind"), Node: rapid.String().Draw(t, "node"), Freeze: rapid.Bool().Draw(t, "freeze")}
+				if op.On.After = rapid.String().Draw(t, "after"); op.On.After != "" {
+					op.On.Within = time.Duration(rapid.Int64Range(1, int64(maxWithin)).Draw(t, "within"))
+				}
 			}
 			s.Ops = append(s.Ops, op)
 		}
@@ -121,6 +124,7 @@ func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
 	cases := must.Get(edn.Parse(must.Get(os.ReadFile("testdata/refused.edn")))).Items
 	for text, want := range map[string]string{
 		`{:ops [{:at 1 :f :kill :value :one :on {:kind "k" :node "z"}}]}`: "not one of the nodes",
+		`{:ops [{:at 1 :f :start :on {:kind "k" :after "j" :within 1}}]}`: "but not with :after",
 		`{:ops [{:at 010 :f :start}]}`:                                    "must be seconds",
 		"\xff\xfe{\x00}\x00":                                              "save it as UTF-8",
 	} {

@@ -164,7 +164,8 @@ func rotate(s Schedule, test nemesis.Setup) Schedule {
 	s.Ops = slices.Clone(s.Ops)
 	for i, op := range s.Ops {
 		if s.Ops[i].Value = renameNodes(test.Nodes, op.Value, next); op.On != nil {
-			s.Ops[i].On = &Event{Kind: op.On.Kind, Node: next(op.On.Node), Freeze: op.On.Freeze}
+			s.Ops[i].On = new(*op.On)
+			s.Ops[i].On.Node = next(op.On.Node)
 		}
 	}
 	return s

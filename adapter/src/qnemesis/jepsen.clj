@@ -64,6 +64,7 @@
                                     :faults      faults
                                     :store       (store-folder test)
                                     :triggers?   (agent/wanted? test (:settings seat))
+                                    :after?      (agent/wanted? test (:settings seat))
                                     :ineffective (mapv wire/plain (:ineffective (:settings seat)))}
                                    (wire/plain (generator/declared seat test)))
                             #(log/warn "qnemesis:" %))]

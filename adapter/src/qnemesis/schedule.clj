@@ -65,6 +65,8 @@
 
 (def ^:private a-time
   [#(and (number? %) (<= 0 % max-seconds)) "seconds since the run began, such as 2.5"])
+(def ^:private a-span
+  [#(and (number? %) (<= 1e-9 % 3600)) "seconds, above 0 and at most 3600, such as 0.05"])
 (def ^:private a-string [string? "a string"])
 (def ^:private a-map [map? "a map"])
 (def ^:private a-flag [boolean? "true or false"])
@@ -75,7 +77,7 @@
 (def ^:private op-rules
   {:at a-time, :f [any?], :value [any?], :offered? a-flag, :heals? a-flag, :on a-map})
 (def ^:private event-rules
-  {:kind a-string, :node a-string, :freeze? a-flag})
+  {:kind a-string, :node a-string, :freeze? a-flag, :after a-string, :within a-span})
 
 (defn- flaw
   "The first thing wrong with a map, as [key text]. Other keys are refused, since
@@ -93,6 +95,7 @@
 (defn- op-flaw [op previous]
   (or (second (flaw op op-rules (if (:freeze? (:on op)) [:at] [:at :f])))
       (some->> (when (:on op) (flaw (:on op) event-rules [:kind])) second (str ":on: "))
+      (when (not= (empty? (:after (:on op))) (nil? (:within (:on op)))) ":on: :after and :within go together")
       (when (and (:heals? op) (not (:offered? op))) ":heals? is only for an op with :offered? true")
       (when (< (:at op) (:at previous 0)) "it is earlier than the op before it")))
 

@@ -41,6 +41,9 @@ type Trap struct {
 	Kind string
 	// Freeze stops the process at that event.
 	Freeze bool
+	// After, if given, is a kind that must have happened at most Within before.
+	After  string
+	Within time.Duration
 }
 
 // Crash is a death of the watched process, or a log line that matched a crash pattern.

@@ -171,6 +171,20 @@ func TestAFreezeFallsBetweenAWriteAndItsRename(t *testing.T) {
 	f.expect(t, "file:create *.tmp", "file:write *.tmp", "file:write *.tmp", "file:sync *.tmp", "file:rename *.snap")
 }
 
+func TestATrapWithAPastFreezesAtTheFirstWriteAfterIt(t *testing.T) {
+	f := startFiling(t)
+	trap := observe.Trap{Kind: "file:write wal", Freeze: true, After: "file:rename *.snap", Within: time.Nanosecond}
+	f.Arm(trap)
+	f.db.Do(calls("create 1.tmp; create wal; write; rename 1.tmp 1.snap; write"))
+	trap.After, trap.Within = "file:unlink *.snap", time.Hour
+	f.Arm(trap)
+	f.db.Tell(strings.Repeat("write\n", 100) + calls("unlink 1.snap; write; write"))
+	observetest.Await(t, "the freeze", frozen{db: f.db}.stopped)
+	if size := must.Get(os.Stat(filepath.Join(f.data, "wal"))).Size(); size != 103 {
+		t.Errorf("frozen after %d writes, want 103", size)
+	}
+}
+
 func TestABusyKindIsThinnedAndHidesNoOther(t *testing.T) {
 	f := startFiling(t)
 	began := time.Now()

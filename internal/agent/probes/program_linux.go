@@ -35,6 +35,9 @@ type hit struct {
 // trap is an armed kind.
 type trap struct {
 	Action uint64
+	// After is 0, or a kind that must have happened at most Within before.
+	After  kindID
+	Within uint64
 }
 
 // What a trap does. Tripping sets it to spent.
@@ -49,7 +52,7 @@ type past struct {
 // Offsets in those structs.
 const (
 	hitAt, hitTask, hitKind, hitFrozen, hitTripped, hitBytes = 0, 8, 16, 24, 28, 32
-	trapAction, trapBytes                                    = 0, 8
+	trapAction, trapAfter, trapWithin, trapBytes             = 0, 8, 16, 24
 	pastAt, pastPeriod, pastCount, pastBytes                 = 0, 8, 12, 16
 )
 
@@ -167,7 +170,16 @@ func (k *kernel) checkTrap() code {
 			asm.LoadMem(asm.R1, tripped, trapAction, asm.DWord),
 			asm.StoreMem(asm.RFP, stackAction, asm.R1, asm.DWord),
 			asm.JEq.Imm(asm.R1, spent, "unarmed"),
-			asm.Ja.Label("remember"),
+			asm.LoadMem(asm.R1, tripped, trapAfter, asm.DWord),
+			asm.JEq.Imm(asm.R1, 0, "remember"),
+		},
+		lookUp(k.pasts, tripped, trapAfter),
+		code{
+			asm.JEq.Imm(asm.R0, 0, "unarmed"),
+			asm.LoadMem(asm.R1, asm.RFP, stackPast+pastAt, asm.DWord),
+			asm.LoadMem(asm.R2, asm.R0, pastAt, asm.DWord), asm.Sub.Reg(asm.R1, asm.R2),
+			asm.LoadMem(asm.R2, tripped, trapWithin, asm.DWord),
+			asm.JLE.Reg(asm.R1, asm.R2, "remember"),
 			asm.Mov.Imm(tripped, 0).WithSymbol("unarmed"),
 		})
 }

@@ -1,6 +1,11 @@
 package probes
 
-import "qnemesis/internal/agent/observe"
+import (
+	"strings"
+	"time"
+
+	"qnemesis/internal/agent/observe"
+)
 
 // Arm makes the next event of a kind one that is Tripped, and says whether it
 // will. If the trap freezes the process, the event also has a Thaw.
@@ -11,6 +16,9 @@ func (p *Probes) Arm(wanted observe.Trap) bool {
 		return false
 	}
 	armed := trap{Action: tell}
+	if wanted.After != "" {
+		armed.After, armed.Within = idOf(wanted.After), uint64(max(wanted.Within, 0))
+	}
 	if wanted.Freeze {
 		armed.Action = stop
 	}
@@ -39,6 +47,26 @@ func (p *Probes) Disarm(kind string) {
 	if !p.closed {
 		_ = p.kernel.armed.Delete(idOf(kind)) // an unwanted freeze is released at once
 	}
+}
+
+// Note tells the traps when another source's kind last happened.
+func (p *Probes) Note(kind string, at time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed && !strings.HasPrefix(kind, functionPrefix) && !strings.HasPrefix(kind, filePrefix) {
+		_ = p.kernel.pasts.Put(idOf(kind), past{At: uint64(at)}) // at worst a trap doesn't trip
+	}
+}
+
+// Last is when a kind last happened, thinned or not, or 0 if that isn't known.
+func (p *Probes) Last(kind string) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var last past
+	if !p.closed {
+		_ = p.kernel.pasts.Lookup(idOf(kind), &last)
+	}
+	return time.Duration(last.At)
 }
 
 // Holds says whether a probe has frozen a process, and nobody has since released, paused or killed it.

@@ -133,7 +133,7 @@ func (p *Player) propose(request protocol.Request) time.Duration {
 	}
 	proposal := p.proposal(op)
 	if op.At, op.On = now, nil; fired != nil {
-		op.At, op.On = min(now, fired.Time), &Event{fired.Kind, fired.Node, fired.Frozen}
+		op.At, op.On = min(now, fired.Time), EventOf(fired)
 	}
 	p.give(op, given{proposal, fired}, now)
 	return now

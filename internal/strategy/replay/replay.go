@@ -52,6 +52,14 @@ type Event struct {
 	// Node is empty for any node.
 	Node   string `cbor:"node"`
 	Freeze bool   `cbor:"freeze"`
+	// After, if given, is a kind that must have happened on the same node, at most Within before.
+	After  string        `cbor:"after,omitempty"`
+	Within time.Duration `cbor:"within,omitempty"`
+}
+
+// EventOf is what to wait for, in order to strike as at a firing.
+func EventOf(f *protocol.Firing) *Event {
+	return &Event{Kind: f.Kind, Node: f.Node, Freeze: f.Frozen, After: f.After, Within: f.Within}
 }
 
 // OnlyFreezes reports whether the op is a freeze with no strike.

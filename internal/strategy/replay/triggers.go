@@ -49,7 +49,9 @@ func (p *Player) trigger(position int) protocol.Trigger {
 	if on.Node != "" {
 		nodes = []string{on.Node}
 	}
-	return protocol.Trigger{ID: p.s.Misfires<<positionBits | int64(position+1), Kind: on.Kind, Nodes: nodes, Freeze: on.Freeze}
+	return protocol.Trigger{
+		ID: p.s.Misfires<<positionBits | int64(position+1), Kind: on.Kind, Nodes: nodes, Freeze: on.Freeze, After: on.After, Within: on.Within,
+	}
 }
 
 func positionOf(trigger int64) int { return int(trigger&(1<<positionBits-1)) - 1 }

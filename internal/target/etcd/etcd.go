@@ -72,7 +72,7 @@ func (c Config) nodes() int { return cmp.Or(c.Nodes, defaultNodes) }
 // Setup describes the run to its chooser.
 func (c Config) Setup() nemesis.Setup {
 	setup := c.Options.Setup("etcd "+c.bug(), lab.Names(c.nodes()), clientsPerNode*c.nodes())
-	setup.Triggers = c.Agent != ""
+	setup.Triggers, setup.After = c.Agent != "", c.Agent != ""
 	return setup
 }
 
