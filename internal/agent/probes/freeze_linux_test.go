@@ -120,3 +120,15 @@ func TestPauseAfterTheTestsResumeIsNotUndone(t *testing.T) {
 		t.Error("the test's pause was undone")
 	}
 }
+
+func TestAnOrphanedWatchdogDisarmsWhatIsStillAttached(t *testing.T) {
+	t.Parallel()
+	program := observetest.Compile(t, "gcc", "planted.c")
+	p := probe(t, program, "become_leader")
+	p.freezeAt("fn:become_leader")
+	p.watchdog.stop()
+	observetest.Start(t, exec.Command(program)).Do("l")
+	if p.sink.AwaitEvents(t, 1).Events[0].Thaw != nil {
+		t.Error("it froze with nobody to release it")
+	}
+}

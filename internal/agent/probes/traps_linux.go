@@ -24,7 +24,7 @@ func (p *Probes) Arm(wanted observe.Trap) bool {
 	}
 	if wanted.Freeze && (p.watchdog == nil || !p.watchdog.alive()) {
 		var err error
-		if p.watchdog, err = startWatchdog(p.config.Watchdog, p.kernel.slot); err != nil {
+		if p.watchdog, err = startWatchdog(p.config.Watchdog, p.kernel); err != nil {
 			p.sink.Problem("nothing is frozen, because the watchdog can't start: %v", err)
 			return false
 		}

@@ -20,6 +20,7 @@ const (
 	watchdogLimit = MaxFreeze + time.Second
 	watchdogPoll  = 100 * time.Millisecond
 	slotFD        = 3
+	armedFD       = 4
 	watchdogReady = "watching\n"
 )
 
@@ -31,15 +32,19 @@ type watchdog struct {
 	ended    chan struct{}
 }
 
-func startWatchdog(args []string, slot *ebpf.Map) (*watchdog, error) {
-	fd, err := unix.FcntlInt(uintptr(slot.FD()), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
+func startWatchdog(args []string, k *kernel) (*watchdog, error) {
+	var shared []*os.File
+	for _, m := range []*ebpf.Map{k.slot, k.armed} {
+		fd, err := unix.FcntlInt(uintptr(m.FD()), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
+		}
+		file := os.NewFile(uintptr(fd), m.String())
+		defer file.Close()
+		shared = append(shared, file)
 	}
-	shared := os.NewFile(uintptr(fd), "slot")
-	defer shared.Close()
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: args, Dir: "/", ExtraFiles: []*os.File{shared},
+		Path: "/proc/self/exe", Args: args, Dir: "/", ExtraFiles: shared,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	lifeline, inErr := cmd.StdinPipe()
@@ -74,14 +79,21 @@ func (w *watchdog) stop() {
 
 // Watchdog is the whole life of the watchdog process.
 func Watchdog() error {
-	slot, err := ebpf.NewMapFromFD(slotFD)
-	if err != nil {
+	slot, noSlot := ebpf.NewMapFromFD(slotFD)
+	armed, noArmed := ebpf.NewMapFromFD(armedFD)
+	if err := errors.Join(noSlot, noArmed); err != nil {
 		return fmt.Errorf("only the agent can start its watchdog: %w", err)
 	}
 	orphaned := make(chan struct{})
-	go func() { _, _ = io.Copy(io.Discard, os.Stdin); close(orphaned) }()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		// The kernel removes a dead agent's probes one by one, which can take seconds.
+		for kind := kindID(0); armed.NextKey(nil, &kind) == nil && armed.Delete(kind) == nil; {
+		}
+		close(orphaned)
+	}()
 	fmt.Print(watchdogReady)
-	// A dead agent's probes take a moment to go, and can freeze until they have.
+	// A probe may have been about to freeze as its trap was removed.
 	const roundsAfterAgent = 3
 	var handled hit
 	for rounds := 0; rounds < roundsAfterAgent; time.Sleep(watchdogPoll) {
