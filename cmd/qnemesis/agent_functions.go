@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,12 +20,12 @@ func agentFunctionsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "functions BINARY [PATTERN...]",
 		Short:   "List what patterns or annotations match in an executable or shared library",
-		Long:    "List the places that the agent would probe, with their offsets in the file.\nA pattern is a name in which * is anything, or a /regexp/. With none, all functions are listed.",
+		Long:    "List the places that the agent would probe, with their offsets in the file.\nA pattern is a name in which * is anything, or a /regexp/. With none, the agent's own choice is listed; '*' lists every function.",
 		Example: "  qnemesis agent functions /usr/bin/etcd 'raft.(*raft).become*' '/(?i)snapshot$/'",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if config.Functions = args[1:]; len(args) == 1 && !config.Annotations {
-				config.Functions = []string{"*"}
+			if len(args) > 1 {
+				config.Functions = args[1:]
 			}
 			query, err := config.Query()
 			if err != nil {
@@ -47,7 +48,7 @@ func printSites(cmd *cobra.Command, found symbols.Result, asJSON bool) error {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(found)
 	}
 	if len(found.Sites) == 0 {
-		return errors.New(strings.Join(found.Misses, "; "))
+		return errors.New(cmp.Or(strings.Join(found.Misses, "; "), "the agent would choose no function here; the pattern '*' lists those that have names"))
 	}
 	for _, site := range found.Sites {
 		fmt.Fprintf(cmd.OutOrStdout(), "%#010x  %s\n", site.Offset, site.Name)

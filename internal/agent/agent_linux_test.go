@@ -136,7 +136,7 @@ func TestAFoundDatabasesDeathIsTheOnlyFinding(t *testing.T) {
 		return p
 	}
 	events, db := s.record(), wrapped("l")
-	a := launch(t, s.command(qnemesis(), "n1", "--log", log, "--files=false"))
+	a := launch(t, s.command(qnemesis(), "n1", "--log", log, "--files=false", "--function", "none"))
 	if !strings.HasPrefix(a.Database, program) || !slices.Equal(a.Sources, []string{"logs", "process"}) {
 		t.Fatalf("got %+v", a.Readiness)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"qnemesis/edn"
@@ -15,7 +16,7 @@ import (
 	"qnemesis/internal/agent/symbols"
 )
 
-// Config says where an agent reports, and what it observes. But for Files and FindProcess, a source whose fields are empty is off.
+// Config says where an agent reports, and what it observes. But for Files, Functions and FindProcess, a source whose fields are empty is off.
 type Config struct {
 	Server string `json:"server"`
 	Token  string `json:"token,omitempty"`
@@ -33,8 +34,10 @@ type Config struct {
 	Socket string `json:"socket,omitempty"`
 
 	// Binaries are the executables and libraries in which to find Functions and Annotations.
-	Binaries    []string `json:"binaries,omitempty"`
-	Functions   []string `json:"functions,omitempty"`
+	// By default they are the database's own.
+	Binaries []string `json:"binaries,omitempty"`
+	// Functions are patterns, or the words auto and none. With nil, and no Annotations, it is auto.
+	Functions   []string `json:"functions,omitzero"`
 	Annotations bool     `json:"annotations,omitempty"`
 	Sources     string   `json:"sources,omitempty"`
 	MaxRate     int      `json:"max-rate,omitempty"`
@@ -52,6 +55,8 @@ func unlessFalse(setting *bool) bool { return setting == nil || *setting }
 func (c *Config) findsProcess() bool {
 	return c.Process == "" && unlessFalse(c.FindProcess) && len(c.Logs)+len(c.Nodes) > 0
 }
+
+func (c *Config) hasProcess() bool { return c.Process != "" || c.findsProcess() }
 
 // Read sets the fields that an EDN or JSON map names.
 func (c *Config) Read(text []byte) error {
@@ -74,8 +79,10 @@ func (c *Config) Read(text []byte) error {
 
 // Query is what the config asks to be found in each binary.
 func (c *Config) Query() (symbols.Query, error) {
-	patterns, err := symbols.Compile(c.Functions)
-	return symbols.Query{Patterns: patterns, Annotations: c.Annotations, Sources: c.Sources}, err
+	isWord := func(text string) bool { return text == "auto" || text == "none" }
+	patterns, err := symbols.Compile(slices.DeleteFunc(slices.Clone(c.Functions), isWord))
+	auto := slices.Contains(c.Functions, "auto") || c.Functions == nil && !c.Annotations
+	return symbols.Query{Patterns: patterns, Auto: auto, Annotations: c.Annotations, Sources: c.Sources}, err
 }
 
 // Check says what is wrong with the config, as far as can be told without using it.
@@ -86,12 +93,13 @@ func (c *Config) Check() error {
 			wrong = append(wrong, errors.New(complaint))
 		}
 	}
-	probing := len(c.Functions) > 0 || c.Annotations
+	query, badPattern := c.Query()
+	// Functions that are only the default are no reason to run.
+	probing := !query.IsEmpty() && (c.Functions != nil || c.Annotations || len(c.Binaries) > 0)
 	require(c.Server != "" && c.Run != "" && c.Node != "", "the agent needs a server, a run and a node")
 	require(len(c.Logs) > 0 || c.Packets || probing || c.Socket != "" || c.Process != "",
 		"there is nothing to observe: give logs, packets, functions, a socket or a process")
-	require(!probing || len(c.Binaries) > 0, "functions and annotations need a binary to look in")
-	require(probing || len(c.Binaries) == 0, "a binary needs functions or annotations to look for")
+	require(!probing || len(c.Binaries) > 0 || c.hasProcess(), "functions and annotations need a binary to look in, or a process")
 	require(!c.Packets || len(c.Nodes) > 0, "packets need the list of nodes")
 	require(len(c.CrashPatterns) == 0 || len(c.Logs) > 0, "crash patterns need logs to look in")
 	require(c.MaxRate >= 0, "max-rate can't be negative")
@@ -109,7 +117,6 @@ func (c *Config) Check() error {
 	if c.Socket != "" {
 		wrong = append(wrong, socket.CheckAddress(c.Socket))
 	}
-	_, badPattern := c.Query()
 	_, badRule := crashes.NewRules(c.CrashPatterns, c.Silence)
 	return errors.Join(append(wrong, badPattern, badRule)...)
 }

@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
+
+	"qnemesis/internal/must"
 )
 
 func TestConfigIsEDNOrJSON(t *testing.T) {
@@ -15,6 +18,20 @@ func TestConfigIsEDNOrJSON(t *testing.T) {
 		got := Config{Run: "kept"}
 		if err := got.Read([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gave %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestFunctionsAreChosenUnlessSomethingElseIsSaid(t *testing.T) {
+	for text, want := range map[string]bool{
+		`{}`: true, `{:functions ["auto" "f"]}`: true, `{:functions []}`: false, `{:functions ["none"]}`: false,
+		`{:functions ["f"]}`: false, `{:annotations true}`: false,
+	} {
+		var config, handedOver Config
+		must.Do(config.Read([]byte(text)))
+		must.Do(handedOver.Read(must.Get(json.Marshal(config))))
+		if query := must.Get(handedOver.Query()); query.Auto != want || len(query.Patterns) != strings.Count(text, `"f"`) {
+			t.Errorf("%s gave %+v", text, query)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,6 +20,7 @@ import (
 	"qnemesis/internal/agent/packets"
 	"qnemesis/internal/agent/probes"
 	"qnemesis/internal/agent/socket"
+	"qnemesis/internal/agent/symbols"
 )
 
 // Watchdog is the life of the process that releases a freeze if its agent can't.
@@ -43,6 +45,7 @@ func openSources(ctx context.Context, config *Config, options Options, sink obse
 	o.openLogs(crashes.NewDetector(rules, sink))
 	o.openProbes(probes.Config{
 		Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: options.Watchdog,
+		Probed: func(path string, sites int) { options.Log.Infof("probing %d places in %s", sites, path) },
 	})
 	peers := sync.OnceValue(func() map[netip.Addr]string { return peerAddresses(ctx, config, sink) })
 	if config.Process != "" {
@@ -111,28 +114,39 @@ func (o *opener) find(peers map[netip.Addr]string, log logrus.FieldLogger) {
 // openProbes starts functions and files, which share their freezes.
 func (o *opener) openProbes(config probes.Config) {
 	o.hooks.Started, o.hooks.Frozen = func(database.Process) {}, func(int) bool { return false }
-	functions, files := len(config.Binaries) > 0, unlessFalse(o.config.Files) && (o.config.Process != "" || o.config.findsProcess())
+	functions := !config.Query.IsEmpty() && (len(config.Binaries) > 0 || o.config.hasProcess())
+	files := unlessFalse(o.config.Files) && o.config.hasProcess()
 	if !functions && !files {
 		return
 	}
-	opened, err := probes.Open(config, o.sink)
-	if functions {
-		o.name("functions", err)
-	}
-	if err != nil {
-		if files {
-			o.name("files", err)
+	opened, refusal := probes.Open(config, o.sink)
+	start := func(name string, wanted bool, watch func() error) {
+		if wanted && refusal == nil {
+			o.name(name, watch())
+		} else if wanted {
+			o.name(name, refusal)
 		}
-		return
 	}
-	if files {
-		o.name("files", opened.WatchFiles())
+	start("functions", functions, opened.WatchFunctions)
+	start("files", files, opened.WatchFiles)
+	if refusal != nil {
+		return
 	}
 	if o.config.Process != "" {
 		opened.AddProgram(o.config.Process) // so that even its first process counts from the start
 	}
-	o.all, o.freezer = append(o.all, opened), opened
-	o.hooks.Started, o.hooks.Frozen = func(p database.Process) { opened.AddProgram(p.Executable) }, opened.Holds
+	o.all, o.freezer, o.hooks.Frozen = append(o.all, opened), opened, opened.Holds
+	o.hooks.Started = func(p database.Process) {
+		if opened.AddProgram(p.Executable); functions && len(config.Binaries) == 0 {
+			opened.AddBinaries(ownBinaries(p))
+		}
+	}
+}
+
+// ownBinaries are a process's executable, and the libraries that seem to be part of the database.
+func ownBinaries(p database.Process) []string {
+	own := slices.DeleteFunc(p.Mapped(), func(path string) bool { return !symbols.IsOwnLibrary(path, p.Executable) })
+	return append([]string{p.Executable}, own...)
 }
 
 // logSource ends by reporting the crash that was being logged, if any.

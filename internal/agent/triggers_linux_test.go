@@ -143,6 +143,25 @@ func TestFilesAreOnByDefaultAndFreeze(t *testing.T) {
 	}
 }
 
+func TestAProcessIsAllThatFunctionsNeed(t *testing.T) {
+	t.Parallel()
+	testneed.Root(t)
+	s, library := newStage(t, "127.0.0.1", "n1"), filepath.Join(t.TempDir(), "libraft.so.2")
+	must.Do(os.Rename(observetest.Compile(t, "gcc", "planted.c", "-shared", "-fPIC", "-Dmain=serve"), library))
+	caller := observetest.Compile(t, "gcc", "caller.c")
+	db := observetest.Start(t, exec.Command(caller, library))
+	db.Do("")
+	if a := launch(t, s.command(qnemesis(), "n1", "--process", caller, "--files=false")); !slices.Contains(a.Sources, "functions") {
+		t.Skipf("needs eBPF and Linux 6.6: %q", a.Problems)
+	}
+	s.begin()
+	firings := s.script(nemesis.Trigger{ID: 7, Kind: leader, Nodes: []string{"n1"}, Freeze: true}, &nemesis.Strike{})
+	observetest.Await(t, "the firing", func() bool { db.Do("l"); return len(firings) > 0 })
+	if firing := <-firings; !firing.Frozen {
+		t.Errorf("got %+v", firing)
+	}
+}
+
 func TestATriggerWaitsForItsPast(t *testing.T) {
 	const snapshot, stepDown = "log:took snapshot", "fn:step_down"
 	commands := map[string]string{leader: "l", snapshot: "s", stepDown: "d"}

@@ -6,8 +6,11 @@ package database
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // Process is one that is running.
@@ -18,6 +21,22 @@ type Process struct {
 }
 
 func (p Process) file(name string) string { return "/proc/" + strconv.Itoa(p.PID) + "/" + name }
+
+// Mapped lists, in order, the files whose code the process has loaded.
+func (p Process) Mapped() (paths []string) {
+	process, err := procfs.NewProc(p.PID)
+	if err != nil {
+		return nil
+	}
+	mappings, _ := process.ProcMaps()
+	for _, m := range mappings {
+		if m.Perms.Execute && filepath.IsAbs(m.Pathname) {
+			paths = append(paths, strings.TrimSuffix(m.Pathname, " (deleted)"))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
 
 // processes lists those that wanted accepts.
 func processes(wanted func(Process) bool) (all []Process) {

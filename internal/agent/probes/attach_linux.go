@@ -2,12 +2,15 @@ package probes
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
 
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 
 	"qnemesis/internal/agent/symbols"
@@ -33,8 +36,45 @@ func sameContent(a, b os.FileInfo) bool {
 	return a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
+// WatchFunctions probes the binaries that exist. It comes before Run.
+func (p *Probes) WatchFunctions() (err error) {
+	attach := ebpf.AttachNone
+	if p.config.Query.Auto {
+		// Older uprobes take 60 ms each to remove, one at a time for the whole machine.
+		if err := features.HaveBPFLinkUprobeMulti(); err != nil {
+			return fmt.Errorf("choosing them needs Linux 6.6, and naming them only 5.15: %w", err)
+		}
+		attach = ebpf.AttachTraceUprobeMulti
+	}
+	if p.uprobe, err = p.kernel.functionProgram(attach); err != nil {
+		return fmt.Errorf("uprobes, which need Linux 5.15: %w", err)
+	}
+	p.AddBinaries(p.config.Binaries)
+	p.refresh()
+	return nil
+}
+
+// AddBinaries has more files probed, within a moment.
+func (p *Probes) AddBinaries(paths []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, path := range paths {
+		if p.uprobe != nil && !slices.Contains(p.added, path) {
+			p.added = append(p.added, path)
+		}
+	}
+}
+
 // refresh probes each binary that is new, once it has stopped changing.
 func (p *Probes) refresh() {
+	p.mu.Lock()
+	fresh := p.added[len(p.binaries):]
+	p.mu.Unlock()
+	for _, path := range fresh {
+		info, _ := os.Stat(path)
+		p.binaries = append(p.binaries, &target{path: path, seen: info})
+	}
+	changed := false
 	for _, b := range p.binaries {
 		info, err := os.Stat(b.path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -48,9 +88,12 @@ func (p *Probes) refresh() {
 			if err := p.attach(b); err != nil {
 				p.sink.Problem("functions: %v", err)
 			}
-			p.reportMisses()
+			changed = true
 			debug.FreeOSMemory() // symbol tables are large, and no longer needed
 		}
+	}
+	if changed {
+		p.reportMisses()
 	}
 }
 
@@ -64,38 +107,52 @@ func (p *Probes) attach(b *target) error {
 	if err != nil {
 		return err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	refusals := map[string][]string{}
+	refusals, probed := map[string][]string{}, 0
 	for i, site := range found.Sites {
-		f := p.function(functionPrefix + site.Name)
-		if f == nil || len(p.attachments) == MaxSites {
+		switch err := p.attachSite(b, executable, site); {
+		case err == nil:
+			probed++
+		case site.Chosen:
+		case errors.Is(err, errFull):
 			p.sink.Problem("functions: left out %d of the %d sites in %s: the limit is %d", len(found.Sites)-i, len(found.Sites), b.path, MaxSites)
-			break
-		}
-		if f.off {
-			continue
-		}
-		probe, err := executable.Uprobe("", p.uprobe, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(idOf(f.kind))})
-		if err != nil {
+			return nil
+		default:
 			refusals[err.Error()] = append(refusals[err.Error()], site.Name)
-			continue
 		}
-		p.attachments = append(p.attachments, attachment{probe, b, f})
 	}
 	for reason, names := range refusals {
 		p.sink.Problem("functions: the kernel refused %d probes in %s, such as %s: %s", len(names), b.path, names[0], reason)
 	}
+	p.config.Probed(b.path, probed)
 	return nil
 }
 
-// function returns the function with a kind, adding it if there is room.
-func (p *Probes) function(kind string) *function {
+var errFull = errors.New("there is no room for another probe")
+
+// attachSite takes the lock for one site at a time, so that events and freezes go on meanwhile.
+func (p *Probes) attachSite(b *target, executable *link.Executable, site symbols.Site) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	kind := functionPrefix + site.Name
 	id := idOf(kind)
 	if p.functions[id] == nil && len(p.functions) < MaxSites {
-		p.functions[id] = &function{kind: kind}
+		p.functions[id] = &function{kind: kind, chosen: site.Chosen}
 	}
-	return p.functions[id]
+	a := attachment{binary: b, function: p.functions[id]}
+	switch {
+	case a.function == nil || len(p.attachments) == MaxSites:
+		return errFull
+	case a.function.off:
+		return nil
+	case p.config.Query.Auto:
+		a.Link, err = executable.UprobeMulti(nil, p.uprobe, &link.UprobeMultiOptions{Addresses: []uint64{site.Offset}, Cookies: []uint64{uint64(id)}})
+	default:
+		a.Link, err = executable.Uprobe("", p.uprobe, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(id)})
+	}
+	if err == nil {
+		p.attachments = append(p.attachments, a)
+	}
+	return err
 }
 
 // reportMisses names what was found in none of the binaries.

@@ -27,6 +27,8 @@ type Config struct {
 	Binaries []string
 	Query    symbols.Query
 	MaxRate  int
+	// Probed is told of each binary that gets its probes.
+	Probed func(path string, sites int)
 	// Watchdog is the arguments with which this executable calls Watchdog.
 	Watchdog []string
 }

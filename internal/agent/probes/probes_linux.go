@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +21,8 @@ const (
 	readPause = 2 * time.Millisecond
 	// totalRateFactor bounds all probes together, as a multiple of one probe's limit.
 	totalRateFactor = 5
+	// chosenRateDivisor gives the limit of a function that the agent chose, from that of one asked for.
+	chosenRateDivisor = 10
 )
 
 // Probes is the eBPF programs on one node.
@@ -39,6 +40,8 @@ type Probes struct {
 
 	mu          sync.Mutex
 	closed      bool
+	// added are the paths for refresh to take up.
+	added []string
 	functions   map[kindID]*function
 	attachments []attachment
 	second      time.Duration
@@ -51,9 +54,11 @@ type function struct {
 	kind  string
 	calls int // in the current second
 	off   bool
+	// chosen says that nobody asked for it by name, so it must cost less, and may go without a word.
+	chosen bool
 }
 
-// Open probes the binaries that exist. Run must be called, to release them.
+// Open prepares for WatchFunctions and WatchFiles. Run must be called, to release it all.
 func Open(config Config, sink observe.Sink) (*Probes, error) {
 	k, err := loadKernel()
 	if err != nil {
@@ -63,15 +68,6 @@ func Open(config Config, sink observe.Sink) (*Probes, error) {
 	if p.ring, err = ringbuf.NewReader(k.hits); err != nil {
 		return nil, k.refused(err)
 	}
-	if p.uprobe, err = k.functionProgram(); err != nil {
-		p.ring.Close()
-		return nil, k.refused(err)
-	}
-	for _, path := range config.Binaries {
-		info, _ := os.Stat(path)
-		p.binaries = append(p.binaries, &target{path: path, seen: info})
-	}
-	p.refresh()
 	return p, nil
 }
 
@@ -181,7 +177,7 @@ func (p *Probes) count(h hit) (kind string, wanted bool) {
 	}
 	called.calls++
 	p.calls++
-	if limit := p.config.MaxRate; called.calls > limit {
+	if limit := p.config.MaxRate; called.calls > limit || called.chosen && called.calls > limit/chosenRateDivisor {
 		p.turnOff(called, "it was", limit)
 	} else if p.calls > limit*totalRateFactor {
 		busiest := slices.MaxFunc(slices.Collect(maps.Values(p.functions)), func(a, b *function) int { return a.calls - b.calls })
@@ -191,7 +187,9 @@ func (p *Probes) count(h hit) (kind string, wanted bool) {
 }
 
 func (p *Probes) turnOff(f *function, why string, limit int) {
-	p.sink.Problem("functions: turned off %s: %s called over %d times in a second", f.kind, why, limit)
+	if !f.chosen {
+		p.sink.Problem("functions: turned off %s: %s called over %d times in a second", f.kind, why, limit)
+	}
 	p.calls -= f.calls
 	f.off, f.calls = true, 0
 	p.background.Go(func() { p.detachWhere(func(a attachment) bool { return a.function == f }) })

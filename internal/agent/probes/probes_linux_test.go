@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,9 +11,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cilium/ebpf"
+
 	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/agent/symbols"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -35,20 +39,28 @@ type probing struct {
 // probe probes the functions that match patterns, or with none the annotations.
 func probe(t *testing.T, path string, patterns ...string) probing {
 	t.Helper()
+	return probeFor(t, path, symbols.Query{Patterns: must.Get(symbols.Compile(patterns)), Annotations: patterns == nil})
+}
+
+func probeFor(t *testing.T, path string, query symbols.Query) probing {
+	t.Helper()
 	testneed.Root(t)
-	compiled, err := symbols.Compile(patterns)
-	if err != nil {
-		t.Fatal(err)
-	}
 	sink := &observetest.Sink{}
 	p, err := Open(Config{
-		Binaries: []string{path}, Query: symbols.Query{Patterns: compiled, Annotations: patterns == nil},
+		Binaries: []string{path}, Query: query, Probed: func(string, int) {},
 		MaxRate: DefaultMaxRate, Watchdog: watchdogArgs,
 	}, sink)
 	if err != nil {
 		testneed.Missing(t, "needs eBPF: %v", err)
 	}
-	return probing{p, sink, observetest.Run(t, p.Run)}
+	err = p.WatchFunctions()
+	stop := observetest.Run(t, p.Run)
+	if errors.Is(err, ebpf.ErrNotSupported) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatalf("%+v", err)
+	}
+	return probing{p, sink, stop}
 }
 
 func (p probing) freezeAt(kind string) bool { return p.Arm(observe.Trap{Kind: kind, Freeze: true}) }
@@ -151,5 +163,22 @@ func TestHotProbeIsTurnedOff(t *testing.T) {
 	got := p.sink.Report()
 	if len(got.Problems) != 1 || !strings.Contains(got.Problems[0], "turned off fn:tick") || !slices.Contains(got.Kinds(), "fn:become_leader") {
 		t.Errorf("%d events, problems %q", len(got.Events), got.Problems)
+	}
+}
+
+func TestAChosenFunctionThatIsBusyGoesWithoutAWord(t *testing.T) {
+	program := observetest.Compile(t, "gcc", "planted.c", "-Dtick=check_expired_keys", "-Dstep_down=expire_keys")
+	p := probeFor(t, program, symbols.Query{Auto: true})
+	db := observetest.Start(t, exec.Command(program))
+	observetest.Await(t, "the probe to be removed", func() bool {
+		db.Do("t" + strings.Repeat("d", DefaultMaxRate/chosenRateDivisor/4))
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return len(p.attachments) == 1
+	})
+	db.Do("l")
+	p.stop()
+	if got := p.sink.Report(); got.Problems != nil || !slices.Equal(slices.Compact(got.Kinds()), []string{"fn:expire_keys", "fn:become_leader"}) {
+		t.Errorf("got %q, problems %q", slices.Compact(got.Kinds()), got.Problems)
 	}
 }

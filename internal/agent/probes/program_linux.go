@@ -134,8 +134,8 @@ func lookUp(m *ebpf.Map, base asm.Register, offset int32) code {
 }
 
 // functionProgram is what every uprobe runs. Its cookie is the kind.
-func (k *kernel) functionProgram() (*ebpf.Program, error) {
-	return ebpf.NewProgram(&ebpf.ProgramSpec{Name: "qnemesis_probe", Type: ebpf.Kprobe, License: license, Instructions: slices.Concat(
+func (k *kernel) functionProgram(attach ebpf.AttachType) (*ebpf.Program, error) {
+	return ebpf.NewProgram(&ebpf.ProgramSpec{Name: "qnemesis_probe", Type: ebpf.Kprobe, AttachType: attach, License: license, Instructions: slices.Concat(
 		code{asm.Mov.Reg(asm.R6, asm.R1)},
 		k.onlyThisNode(),
 		code{asm.Mov.Reg(asm.R1, asm.R6), asm.FnGetAttachCookie.Call(), asm.StoreMem(asm.RFP, stackKind, asm.R0, asm.DWord)},

@@ -36,8 +36,7 @@ func (p *Probes) gives(kind string) bool {
 	if _, ok := parseDetail(kind); ok {
 		return p.files != nil
 	}
-	f := p.functions[idOf(kind)]
-	return f != nil && !f.off
+	return p.uprobe != nil && strings.HasPrefix(kind, functionPrefix) // its binary may be probed later
 }
 
 // Disarm undoes Arm.

@@ -13,7 +13,7 @@ import (
 const wordBytes = 8
 
 // goFunctions reads the table that Go's runtime needs for tracebacks, and that stripping leaves.
-func (b *binary) goFunctions(visit func(name, fullName string, address uint64)) error {
+func (b *binary) goFunctions(wanted func(symbol string) bool, visit visitor) error {
 	if b.Class != elf.ELFCLASS64 {
 		return errors.New("only 64-bit Go binaries can be read")
 	}
@@ -31,7 +31,7 @@ func (b *binary) goFunctions(visit func(name, fullName string, address uint64)) 
 	}
 	for i, function := range parsed.Funcs {
 		// An assembly function's wrapper has the same name, and calls it.
-		if i == 0 || function.Name != parsed.Funcs[i-1].Name {
+		if (i == 0 || function.Name != parsed.Funcs[i-1].Name) && wanted(function.Name) {
 			visit(shortGoName(function.Name), function.Name, function.Entry)
 		}
 	}

@@ -1,13 +1,14 @@
 // Package symbols finds the places in an ELF executable or shared library at
-// which to put probes: functions by name, and lines by annotation. It reads Go
-// binaries even when stripped, and demangles C++ and Rust names.
+// which to put probes: functions by name or by its own choice, and lines by
+// annotation. It reads Go binaries even when stripped, and demangles C++ and
+// Rust names.
 package symbols
 
 import (
 	"cmp"
 	"debug/elf"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -20,16 +21,23 @@ type Site struct {
 	Name string `json:"name"`
 	// Offset is from the start of the file.
 	Offset uint64 `json:"offset"`
+	// Chosen says that only Query.Auto asked for it.
+	Chosen bool `json:"chosen,omitempty"`
 }
 
 // Query says which sites are wanted.
 type Query struct {
 	Patterns Patterns
+	// Auto asks for the functions that seem worth striking at.
+	Auto bool
 	// Annotations asks for the INSTRUMENT_FUNC and INSTRUMENT_BB comments in the binary's sources.
 	Annotations bool
 	// Sources is where those sources are, if not where they were compiled.
 	Sources string
 }
+
+// IsEmpty says whether the query asks for nothing.
+func (q Query) IsEmpty() bool { return len(q.Patterns) == 0 && !q.Auto && !q.Annotations }
 
 // Result is what a Query found.
 type Result struct {
@@ -41,6 +49,7 @@ type Result struct {
 // binary is an open ELF file, and the search in it so far.
 type binary struct {
 	*elf.File
+	content io.ReaderAt
 	// debug has the symbols and DWARF: the file itself, or its separate debug file.
 	debug  *elf.File
 	isGo   bool
@@ -63,7 +72,7 @@ func Find(path string, query Query) (result Result, err error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("%s is not an ELF executable or library: %w", path, err)
 	}
-	b := &binary{File: parsed, debug: parsed, isGo: parsed.Section(".go.buildinfo") != nil}
+	b := &binary{File: parsed, content: file, debug: parsed, isGo: parsed.Section(".go.buildinfo") != nil}
 	if debug, err := elf.Open(b.debugFile()); err == nil {
 		defer debug.Close()
 		b.debug = debug
@@ -83,6 +92,11 @@ func (b *binary) search(query Query) error {
 	}
 	if query.Annotations {
 		b.findAnnotations(query.Sources)
+	}
+	if query.Auto {
+		if err := b.chooseFunctions(); err != nil {
+			return err
+		}
 	}
 	// One place gives one event, whatever aliases it has.
 	sites := b.result.Sites
@@ -117,12 +131,7 @@ func (b *binary) findFunctions(patterns Patterns) error {
 			b.addFunction(name, address)
 		}
 	}
-	if b.isGo {
-		if err := b.goFunctions(consider); err != nil {
-			return err
-		}
-	}
-	if err := b.elfFunctions(consider); err != nil {
+	if err := b.functions(func(string) bool { return true }, consider); err != nil {
 		return err
 	}
 	for i, p := range patterns {
@@ -133,23 +142,16 @@ func (b *binary) findFunctions(patterns Patterns) error {
 	return nil
 }
 
-func (b *binary) elfFunctions(visit func(name, fullName string, address uint64)) error {
-	symbols, err := b.debug.Symbols()
-	if errors.Is(err, elf.ErrNoSymbols) {
-		symbols, err = b.DynamicSymbols()
-	}
-	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
-		return err
-	}
-	for _, symbol := range symbols {
-		// Compilers split functions; the pieces are not further calls.
-		isPiece := strings.Contains(symbol.Name, ".cold") || strings.Contains(symbol.Name, ".part.")
-		isGo := b.isGo && strings.Contains(symbol.Name, ".")
-		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Section != elf.SHN_UNDEF && !isPiece && !isGo {
-			visit(readable(symbol.Name), symbol.Name, symbol.Value)
+type visitor func(name, fullName string, address uint64)
+
+// functions visits those whose symbols are wanted.
+func (b *binary) functions(wanted func(symbol string) bool, visit visitor) error {
+	if b.isGo {
+		if err := b.goFunctions(wanted, visit); err != nil {
+			return err
 		}
 	}
-	return nil
+	return b.elfFunctions(wanted, visit)
 }
 
 // readable drops what differs from build to build: mangling, hashes and clones' suffixes.

@@ -36,6 +36,43 @@ func TestStrippedEtcd(t *testing.T) {
 	}
 }
 
+func TestTheChoiceInEtcdIsItsOwnRareDeeds(t *testing.T) {
+	etcd := testneed.Program(t, "etcd", "etcd-server")
+	got, _ := find(t, etcd, Query{Auto: true})
+	names := strings.Fields(got)
+	for _, want := range []string{"raft.(*raft).becomeLeader", "snap.(*Snapshotter).save", "etcdserver.(*EtcdServer).applyConfChange", "wal.(*WAL).cut"} {
+		if !slices.Contains(names, want) {
+			t.Errorf("no %s in %s", want, got)
+		}
+	}
+	if again, _ := find(t, etcd, Query{Auto: true}); again != got || len(names) > maxChosen || strings.Contains(got, "runtime.") || strings.Contains(got, "pb.") {
+		t.Errorf("chose %d: %s\nand then: %s", len(names), got, again)
+	}
+}
+
+func TestNamesAreAppraisedInAnyLanguage(t *testing.T) {
+	for name, want := range map[string]bool{
+		"mongo::repl::Coordinator::stepDown": true, "server.(*raft).truncateWAL": true, "__wt_txn_checkpoint": true, "snap.(*Snapshotter).save": true,
+		"raft::Snapshot::Snapshot": false, "raft::Log::get_snapshot": false, "sql.executeSelect": false, "snap.(*Snapshotter).names": false,
+		"raft.(*raft).becomeLeader.func1": false, "": false,
+	} {
+		if _, got := appraise(name); got != want || want && !mayHaveTopic(name) {
+			t.Errorf("%q: got %v", name, got)
+		}
+	}
+}
+
+func TestOwnLibraries(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"/l/libraft.so.2", "/b/db"}: true, {"/l/libdqlite.so.0", "/b/dqlite-node"}: true,
+		{"/l/libc.so.6", "/b/db"}: false, {"/l/libjava.so", "/b/java"}: false, {"/b/raftd", "/b/raftd"}: false,
+	} {
+		if IsOwnLibrary(pair[0], pair[1]) != want {
+			t.Errorf("%q: want %v", pair, want)
+		}
+	}
+}
+
 func TestCxxLibrary(t *testing.T) {
 	library := observetest.Compile(t, "g++", "planted.cc", "-shared", "-fPIC", "-s")
 	if got, _ := find(t, library, Query{}, "raft::*"); got != "raft::Node::append raft::Node::append raft::Node::step raft::Node::step" {
@@ -90,7 +127,7 @@ func FuzzFind(f *testing.F) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		found, err := Find(path, Query{Patterns: everything, Annotations: true, Sources: testneed.Repo("internal", "agent")})
+		found, err := Find(path, Query{Patterns: everything, Auto: true, Annotations: true, Sources: testneed.Repo("internal", "agent")})
 		if err == nil && len(found.Sites)+len(found.Misses) == 0 {
 			t.Fatal("found nothing, and didn't say why")
 		}
