@@ -32,7 +32,7 @@ type Options struct {
 
 // Readiness says which sources have started, and what has gone wrong so far.
 type Readiness struct {
-	Sources  []string `json:"sources"`
+	Sources []string `json:"sources"`
 	// Database says what the agent took for the database, if it had to find that and already has.
 	Database string   `json:"database,omitempty"`
 	Problems []string `json:"problems"`

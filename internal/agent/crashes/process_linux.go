@@ -39,11 +39,11 @@ type Database interface {
 // It leaves out the workers that they fork, which come and go.
 type Watcher struct {
 	database Database
-	hooks   Hooks
-	sink    observe.Sink
-	watched []*process
-	workers map[int]bool
-	seen    atomic.Bool
+	hooks    Hooks
+	sink     observe.Sink
+	watched  []*process
+	workers  map[int]bool
+	seen     atomic.Bool
 
 	mu    sync.Mutex
 	looks []look

@@ -38,10 +38,10 @@ type Probes struct {
 	background sync.WaitGroup
 	stopping   chan struct{}
 
-	mu          sync.Mutex
-	closed      bool
+	mu     sync.Mutex
+	closed bool
 	// added are the paths for refresh to take up.
-	added []string
+	added       []string
 	functions   map[kindID]*function
 	attachments []attachment
 	second      time.Duration
