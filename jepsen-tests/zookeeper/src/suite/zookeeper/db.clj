@@ -14,7 +14,8 @@
 (def log-name "zookeeper.log")
 
 (def crash-pattern
-  #"ERROR (Unable to load database on disk|Severe unrecoverable error|.*exiting abnormally)|^java\.lang\.OutOfMemoryError")
+  "A follower also calls it a severe error when its leader's socket closes, and then simply rejoins."
+  #"ERROR (Unable to load database on disk|Severe unrecoverable error.* java\.lang\.|.*exiting abnormally)|^java\.lang\.OutOfMemoryError")
 
 (def ^:private jvm-flags
   "A server that is restarted every few seconds gains nothing from the optimising compiler."
