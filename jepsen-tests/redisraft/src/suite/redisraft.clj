@@ -6,14 +6,15 @@
             [suite.core :as core]
             [suite.membership :as membership]
             [suite.redisraft.client :as client]
-            [suite.redisraft.db :as db]))
+            [suite.redisraft.db :as db]
+            [suite.redisraft.module :as module]))
 
 (defn- append-workload [options]
   (assoc (append/test {:consistency-models [:strict-serializable]
                        :key-count          5
                        :max-txn-length     (:max-txn-length options)
                        :max-writes-per-key 128})
-         :client client/append))
+         :client (client/append (module/inspect (:binary options)))))
 
 (def suite
   {:name      "redisraft"

@@ -5,8 +5,8 @@
             [suite.redisraft.api :as api]
             [suite.socket :as socket]))
 
-(defn- connect [test node]
-  (socket/connect (api/leader-known-to (:module (:db test)) node) api/port))
+(defn- connect [module _test node]
+  (socket/connect (api/leader-known-to module node) api/port))
 
 (defn- command [[f k v]]
   (case f
@@ -33,4 +33,5 @@
       (throw (failure/indefinite [:unexpected-reply replies])))
     (assoc op :type :ok, :value (mapv completed steps replies))))
 
-(def append (client/client connect apply-op!))
+(defn append [module]
+  (client/client (partial connect module) apply-op!))
