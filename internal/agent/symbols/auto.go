@@ -46,10 +46,10 @@ var (
 
 // IsOwnLibrary says whether a shared library is part of the database that an executable is.
 func IsOwnLibrary(library, executable string) bool {
-	name, isLibrary := strings.CutPrefix(filepath.Base(library), "lib")
+	name := strings.TrimPrefix(filepath.Base(library), "lib")
 	stem := letters.FindString(filepath.Base(executable))
 	runtime := slices.Contains([]string{"java", "python", "node", "ruby", "perl"}, stem)
-	return isLibrary && strings.Contains(name, ".so") && (engine.MatchString(name) || letters.FindString(name) == stem && !runtime)
+	return strings.Contains(name, ".so") && (engine.MatchString(name) || letters.FindString(name) == stem && !runtime)
 }
 
 // candidate is a function that has to do with a topic.

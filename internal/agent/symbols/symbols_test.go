@@ -64,7 +64,7 @@ func TestNamesAreAppraisedInAnyLanguage(t *testing.T) {
 
 func TestOwnLibraries(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
-		{"/l/libraft.so.2", "/b/db"}: true, {"/l/libdqlite.so.0", "/b/dqlite-node"}: true,
+		{"/l/libraft.so.2", "/b/db"}: true, {"/l/libdqlite.so.0", "/b/dqlite-node"}: true, {"/m/redisraft.so", "/b/redis-server"}: true,
 		{"/l/libc.so.6", "/b/db"}: false, {"/l/libjava.so", "/b/java"}: false, {"/b/raftd", "/b/raftd"}: false,
 	} {
 		if IsOwnLibrary(pair[0], pair[1]) != want {

@@ -110,17 +110,16 @@
          [nil "--nemesis-interval SECONDS" "The mean time between ops of each of Jepsen's own fault generators."
           :default 10 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]
          [nil "--agent" "Observe inside the nodes, and strike at what happens there."]
-         [nil "--function PATTERN" "Probe these functions in place of the suite's own; auto leaves the choice to the agent. Repeatable; implies --agent."
+         [nil "--function PATTERN" "Probe these functions in place of the suite's own; auto gives the agent no settings at all. Repeatable; implies --agent."
           :assoc-fn (fn [options k pattern] (update options k (fnil conj []) pattern))]
          [nil "--rate HZ" "Client ops per second, in all."
           :default 50 :parse-fn #(Double/parseDouble %) :validate [pos? "Must be positive."]]]
         (:flags suite)))
 
 (defn- adapter-options [suite {:keys [agent function]}]
-  (when (or agent function)
-    {:agent (cond-> (:agent suite {})
-              function              (assoc :functions function)
-              (= ["auto"] function) (dissoc :functions))}))
+  (cond (= ["auto"] function) {:agent true}
+        function              {:agent (assoc (:agent suite) :functions function)}
+        agent                 {:agent (:agent suite true)}))
 
 (defn main
   "Runs a suite from the command line, with its faults chosen by qnemesis."
