@@ -91,8 +91,7 @@ class StepList {
 
 function coverage(doc) {
   const title = "Covered (event, fault) pairs", pairs = doc.struck ?? [];
-  const never = doc.unstruck && html("details", {}, html("summary", {}, `Seen, and never struck: ${plural(doc.unstruck.length, "kind")} of event`),
-    table(["Event"], doc.unstruck.map((kind) => [kind]), "tall"));
+  const never = doc.unstruck && table([`Seen, and never struck: ${plural(doc.unstruck.length, "kind")} of event`], doc.unstruck.map((kind) => [kind]), "tall");
   if (pairs.length === 0) return section(title, note("No fault has landed just after an event from an agent."), never);
   const faults = [...new Set(pairs.map((pair) => pair.fault))].sort(), most = Math.max(...pairs.map((pair) => pair.count));
   const cell = (pair) => {
