@@ -68,7 +68,8 @@ func TestWithoutJepsen(t *testing.T) {
 func TestWithJepsen(t *testing.T) {
 	var traffic capture
 	pass(t, withJepsen(t, startServer(t, traffic.add), quickStart,
-		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test", "qnemesis.findings-test", "qnemesis.power-test"))
+		"-m", "qnemesis.harness", "qnemesis.discovery-test", "qnemesis.jepsen-test", "qnemesis.findings-test", "qnemesis.power-test",
+		"qnemesis.symlinks-test"))
 	if *update {
 		traffic.save(t)
 	}
