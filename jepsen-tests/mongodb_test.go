@@ -20,8 +20,3 @@ func TestMongoDBIsValidUnderChosenFaults(t *testing.T) {
 		})
 	}
 }
-
-func TestTheMongoDBSuitesOwnLogic(t *testing.T) {
-	needPackages(t, "mongodb")
-	passesInClojure(t, "suite.mongodb.transaction-test", "mongodb/src", "mongodb/test", "/usr/share/java/bson.jar")
-}

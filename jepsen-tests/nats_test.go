@@ -1,8 +1,6 @@
 package suites_test
 
 import (
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -27,15 +25,5 @@ func TestNATSDeliversItsQueue(t *testing.T) {
 	status, output, _ := run(t, strings.Fields("nats -w queue --faults none --time-limit 5")...)
 	if status != 0 || !strings.Contains(output, ":all-delivered {:valid? true") {
 		t.Errorf("got status %d:\n%s", status, output)
-	}
-}
-
-func TestTheNATSSuitesOwnLogic(t *testing.T) {
-	classpath := strings.Join([]string{"common/src", "nats/src", "nats/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
-	const script = `(require 'suite.nats.queue-test 'suite.nats.set-test 'suite.nats.wire-test)
-		(System/exit (if (clojure.test/successful? (clojure.test/run-all-tests #"suite\..*")) 0 1))`
-	output, err := exec.CommandContext(t.Context(), testneed.Java(t), "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
-	if err != nil || strings.Contains(string(output), "Reflection warning, suite") {
-		t.Errorf("%v:\n%s", err, output)
 	}
 }

@@ -3,6 +3,7 @@ package suites_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -79,7 +81,7 @@ func TestEtcdIsValidUnderChosenFaults(t *testing.T) {
 
 func TestABurstMakesEtcdsWatchGoBack(t *testing.T) {
 	needPackages(t, "etcd")
-	env := []string{"QNEMESIS_SCHEDULE=" + testneed.Repo("jepsen-tests", "etcd", "watch-goes-back.edn")}
+	env := []string{"QNEMESIS_SCHEDULE=" + testneed.Repo("jepsen-tests", "etcd", "bugs", "etcd-15271.edn")}
 	status, output, dir := runWith(t, env, strings.Fields("etcd -w watch --faults pause,burst --frequent-snapshots --time-limit 25")...)
 	log, err := os.ReadFile(filepath.Join(dir, "store", "latest", "n2", "etcd.log"))
 	if err != nil || !bytes.Contains(log, []byte("applying snapshot")) {
@@ -133,12 +135,22 @@ func TestSuitesGiveTheExpectedVerdict(t *testing.T) {
 }
 
 func TestTheSuitesOwnLogic(t *testing.T) {
-	classpath := strings.Join([]string{"common/src", "common/test", "etcd/src", "etcd/test", testneed.Jepsen(t)}, string(os.PathListSeparator))
-	const script = `(require 'suite.failure-test 'suite.membership-test 'suite.set-test 'suite.store-test 'suite.etcd.watch-test)
-		(System/exit (if (clojure.test/successful? (clojure.test/run-all-tests #"suite\..*")) 0 1))`
-	java := testneed.Java(t)
-	output, err := exec.CommandContext(t.Context(), java, "-cp", classpath, "clojure.main", "-e", script).CombinedOutput()
-	if err != nil || bytes.Contains(output, []byte("Reflection warning, suite")) {
-		t.Errorf("%v:\n%s", err, output)
+	for _, folder := range must.Get(filepath.Glob("*/test")) {
+		suite := filepath.Dir(folder)
+		t.Run(suite, func(t *testing.T) {
+			classpath := []string{"common/src", "../adapter/src", suite + "/src", folder, testneed.Jepsen(t)}
+			if suite == "mongodb" {
+				needPackages(t, suite)
+				classpath = append(classpath, "/usr/share/java/bson.jar")
+			}
+			script := fmt.Sprintf(`(doseq [file (file-seq (java.io.File. %q)) :when (.isFile file)] (load-file (str file)))
+				(let [summary (clojure.test/run-all-tests #"suite\..*")]
+				  (System/exit (if (and (pos? (:test summary)) (clojure.test/successful? summary)) 0 1)))`, folder)
+			output, err := exec.CommandContext(t.Context(), testneed.Java(t),
+				"-XX:TieredStopAtLevel=1", "-cp", strings.Join(classpath, ":"), "clojure.main", "-e", script).CombinedOutput()
+			if err != nil || bytes.Contains(output, []byte("Reflection warning, suite")) {
+				t.Errorf("%v:\n%s", err, output)
+			}
+		})
 	}
 }

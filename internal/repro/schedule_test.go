@@ -153,7 +153,7 @@ func TestAnOpIsSpeltAsItsTestSpellsIt(t *testing.T) {
 func TestTheSuitesSchedulesAreAllowed(t *testing.T) {
 	test := nemesis.Setup{Nodes: []string{"n1", "n2", "n3"}, Faults: target.Faults()}
 	for file, faults := range map[string]int{
-		"etcd/stale-read": 1, "etcd/watch-goes-back": 2, "etcd/status-after-removal": 3, "dqlite/bugs/libraft-250": 2,
+		"etcd/stale-read": 1, "etcd/bugs/etcd-15271": 2, "etcd/status-after-removal": 3, "dqlite/bugs/libraft-250": 2,
 	} {
 		if s, err := must.Get(Load("../../jepsen-tests/" + file + ".edn")).Checked(test); err != nil || s.Faults(test) != faults {
 			t.Errorf("%s: %v:\n%s", file, err, s)
