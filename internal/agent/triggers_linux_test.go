@@ -241,7 +241,7 @@ func TestOnlyTheTestResumesItsPause(t *testing.T) {
 				must.Do(x.agent.Process.Kill())
 			}
 			if time.Sleep(probes.MaxFreeze + 2*time.Second); !x.stopped() {
-				t.Error("the pause was undone")
+				t.Errorf("the pause was undone, and the state is %q", procStatus(fmt.Sprint("/proc/", x.db.Process.Pid), "State"))
 			}
 		})
 	}

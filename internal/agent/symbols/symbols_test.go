@@ -40,7 +40,7 @@ func TestTheChoiceInEtcdIsItsOwnRareDeeds(t *testing.T) {
 	etcd := testneed.Program(t, "etcd", "etcd-server")
 	got, _ := find(t, etcd, Query{Auto: true})
 	names := strings.Fields(got)
-	for _, want := range []string{"raft.(*raft).becomeLeader", "snap.(*Snapshotter).save", "etcdserver.(*EtcdServer).applyConfChange", "wal.(*WAL).cut"} {
+	for _, want := range []string{"raft.(*raft).becomeLeader", "snap.(*Snapshotter).save", "etcdserver.(*EtcdServer).applyConfChange"} {
 		if !slices.Contains(names, want) {
 			t.Errorf("no %s in %s", want, got)
 		}

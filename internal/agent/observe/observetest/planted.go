@@ -7,6 +7,7 @@ import (
 	"net"
 	"os/exec"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -21,6 +22,10 @@ type Planted struct {
 // Start starts cmd, which is killed when the test ends.
 func Start(t testing.TB, cmd *exec.Cmd) *Planted {
 	t.Helper()
+	if cmd.SysProcAttr == nil {
+		// When a process group is orphaned, the kernel resumes its stopped members.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	}
 	input, inErr := cmd.StdinPipe()
 	output, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
