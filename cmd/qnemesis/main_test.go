@@ -40,7 +40,7 @@ func (b binary) execute(t *testing.T, data, command string, args ...string) (std
 
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range withSubcommands(rootCommand()) {
-		if !cmd.Hidden && !strings.Contains(cmd.Example, cmd.CommandPath()) {
+		if !cmd.Hidden && !strings.Contains(cmd.Example, strings.Replace(cmd.CommandPath(), "qnemesis bench", "jepsen-tests/bench", 1)) {
 			t.Errorf("%q has no example of its use", cmd.CommandPath())
 		}
 	}

@@ -123,7 +123,7 @@
 
 (deftest healing-that-is-written-after-a-function-is-offered-while-it-is-needed
   (doseq [steps [cycle vec]]
-    (let [c (start (toy/stagger 1 (steps [(fn [] {:f :start-partition, :value (rand)}) {:f :kill} {:f :stop-partition}])))]
+    (let [c (start (toy/stagger 1 (steps [(fn [] {:f :start-partition}) {:f :kill} {:f :stop-partition}])))]
       (is (= [[[:start-partition false]] [[:start-partition false] [:stop-partition true]] [[:start-partition false]]]
              (map offered (reductions #(apply take-f %1 %2) c [[1 :start-partition] [2 :stop-partition]])))))))
 
