@@ -28,12 +28,18 @@
    "log4j.appender.out.layout"                  "org.apache.log4j.EnhancedPatternLayout"
    "log4j.appender.out.layout.ConversionPattern" "%d{yyyy-MM-dd HH:mm:ss.SSS} %p %m %throwable{1}%n%throwable"})
 
-(defn- classpath [{:keys [binary]}]
+(defn- jars-beside [jar]
+  (sort (filter #(and (str/ends-with? % ".jar") (not= % jar))
+                (map str (.listFiles (.getParentFile (io/file jar)))))))
+
+(defn- classpath
+  "A jar of Debian's brings in the installed release's jars, so those beside it must come first."
+  [{:keys [binary]}]
   (let [debian #(str "/usr/share/java/" % ".jar")]
     (str/join ":" (concat [(:dir daemon)]
                           (map debian ["slf4j-api" "slf4j-log4j12" "log4j-1.2"])
                           (if binary
-                            [binary (str (.getParent (io/file binary)) "/*")]
+                            (concat (jars-beside binary) [binary])
                             (map debian ["zookeeper" "zookeeper-jute"]))
                           (map debian ["metrics-core" "snappy-java" "commons-io" "netty-all"])))))
 
