@@ -61,11 +61,12 @@ func Load(path string) (bugs []Bug, err error) {
 	var header []string
 	for {
 		cells, err := rows.Read()
-		if errors.Is(err, io.EOF) && len(bugs) > 0 {
+		switch {
+		case errors.Is(err, io.EOF) && len(bugs) > 0:
 			return bugs, nil
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("%s lists no bug", path)
-		} else if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		for i, cell := range cells {

@@ -135,11 +135,12 @@ func (c *course) note(attempt wrapped.Attempt) {
 		// Its test time counts, since the campaign learned from it.
 		c.excused += max(0, attempt.Ended.Sub(attempt.Began)-doc.Duration)
 	}
-	if c.runLength == 0 {
+	switch {
+	case c.runLength == 0:
 		c.elapsed = attempt.Ended.Sub(c.began) - c.excused
-	} else if attempt.Failure == nil {
+	case attempt.Failure == nil:
 		c.elapsed += c.runLength
-	} else {
+	default:
 		c.elapsed += min(doc.Duration, c.runLength)
 	}
 	for _, found := range doc.Findings {

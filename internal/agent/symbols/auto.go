@@ -147,7 +147,7 @@ func (b *binary) chooseFunctions() error {
 	err := b.functions(mayHaveTopic, func(name, fullName string, address uint64) {
 		c, ok := appraise(name)
 		if c.owner = ownerOf(name, fullName, b.isGo && strings.Contains(fullName, ".")); ok && !aside.MatchString(name) && !slices.Contains(foreign, c.owner) {
-			c.addresses = append(byName[name].addresses, address)
+			c.addresses = slices.Concat(byName[name].addresses, []uint64{address})
 			byName[name] = c
 		}
 	})
