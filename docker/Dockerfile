@@ -21,7 +21,7 @@ CMD ["serve", "--listen", "0.0.0.0:5000", "--data", "/data"]
 
 FROM ${CONTROL_IMAGE} AS control
 COPY docker/add-packages /usr/local/sbin/
-RUN add-packages default-jdk-headless leiningen git openssh-client gnuplot-nox graphviz
+RUN add-packages default-jdk-headless leiningen git openssh-client gnuplot-nox graphviz libzookeeper-java libmongodb-java
 COPY adapter /qnemesis/adapter
 COPY jepsen-tests /qnemesis/jepsen-tests
 COPY docker/control /usr/local/bin/run-suite
@@ -32,6 +32,7 @@ FROM ${BASE_IMAGE} AS node
 COPY docker/add-packages /usr/local/sbin/
 RUN add-packages openssh-server sudo iptables iproute2 procps psmisc \
       etcd-server gcc libc6-dev libdqlite-dev libsqlite3-dev redis-server redis-sentinel \
+      default-jre-headless libzookeeper-java libmongodb-java \
  && rm /etc/ssh/ssh_host_*
 COPY docker/node /usr/local/bin/run-node
 ENTRYPOINT ["run-node"]
