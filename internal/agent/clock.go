@@ -82,7 +82,7 @@ func (c *clock) learn(ctx context.Context, run *client.Run) bool {
 func (c *clock) follow(ctx context.Context, run *client.Run) {
 	for !c.learn(ctx, run) && sleep(ctx, batchInterval) {
 	}
-	for sleep(ctx, clockInterval) {
+	for sleep(ctx, observe.UntilTick(clockInterval)) {
 		_ = c.sample(ctx, run) // the earlier samples still hold
 	}
 }

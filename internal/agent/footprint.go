@@ -9,8 +9,6 @@ import (
 const (
 	// memoryLimit makes the collector work harder before the heap grows large.
 	memoryLimit = 24 << 20
-	// maxThreads keeps the runtime's caches and its collector as small on a large node as on a small one.
-	maxThreads = 2
 	// timerSlack, in nanoseconds, slows the runtime's monitor thread, which
 	// otherwise wakes every 20 µs and takes the core from the database.
 	timerSlack = "1000000"
@@ -20,7 +18,8 @@ const (
 func ShrinkFootprint() {
 	debug.SetMemoryLimit(memoryLimit)
 	unmapUsedCode()
-	runtime.GOMAXPROCS(min(maxThreads, runtime.GOMAXPROCS(0)))
+	// With more, each wake-up also wakes a thread that looks for work.
+	runtime.GOMAXPROCS(1)
 	threads, _ := os.ReadDir("/proc/self/task") // later ones inherit the slack
 	for _, thread := range threads {
 		_ = os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte(timerSlack), 0) // it needs CAP_SYS_NICE

@@ -56,7 +56,7 @@ func (s *sender) stream(ctx context.Context) error {
 	case <-s.clock.known:
 	case <-ctx.Done():
 	}
-	for sleep(ctx, batchInterval) {
+	for sleep(ctx, observe.UntilTick(batchInterval)) {
 		until, watching := observe.Now()-settleTime, []string(nil)
 		if s.witness != nil {
 			until, watching = s.witness.Through(until)

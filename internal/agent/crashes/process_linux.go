@@ -102,7 +102,7 @@ func (w *Watcher) Through(until time.Duration) (through time.Duration, watching 
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
 	for scanned := observe.Now(); ctx.Err() == nil; {
-		w.awaitDeaths(lookInterval)
+		w.awaitDeaths(observe.UntilTick(lookInterval))
 		died := w.look()
 		since := observe.Now() - scanned
 		if died || since >= rescanInterval || len(w.watched) == 0 && since >= searchInterval {
@@ -140,7 +140,7 @@ func (w *Watcher) awaitDeaths(timeout time.Duration) (dead []*process) {
 	for _, p := range w.watched {
 		polled = append(polled, unix.PollFd{Fd: int32(p.pidfd), Events: unix.POLLIN})
 	}
-	_, _ = unix.Poll(polled, int(timeout.Milliseconds())) // only a wait in which none died can be interrupted
+	_, _ = unix.Ppoll(polled, new(unix.NsecToTimespec(timeout.Nanoseconds())), nil) // only a wait in which none died can be interrupted
 	for i, p := range w.watched {
 		if polled[i].Revents != 0 {
 			dead = append(dead, p)

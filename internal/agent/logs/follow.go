@@ -81,7 +81,7 @@ func (f *Follower) Run(ctx context.Context) {
 		defer f.watcher.Close()
 		written, overflowed = f.watcher.Events, f.watcher.Errors
 	}
-	ticker := time.NewTicker(scanInterval)
+	ticker := observe.NewTicker(scanInterval)
 	defer ticker.Stop()
 	for {
 		select {

@@ -13,7 +13,7 @@ import (
 )
 
 // drainInterval is long so that the agent wakes seldom; the kernel stamps each packet.
-const drainInterval = 40 * time.Millisecond
+const drainInterval = 50 * time.Millisecond
 
 // Capture reports the messages between this node and its peers.
 //
@@ -62,7 +62,7 @@ func Open(peers map[netip.Addr]string, sink observe.Sink) (*Capture, error) {
 // Run captures until ctx ends, and reports every packet from before then.
 func (c *Capture) Run(ctx context.Context) {
 	defer c.close()
-	ticker := time.NewTicker(drainInterval)
+	ticker := observe.NewTicker(drainInterval)
 	defer ticker.Stop()
 	batch := newBatch()
 	for last := false; !last; {

@@ -75,7 +75,7 @@ func Open(config Config, sink observe.Sink) (*Probes, error) {
 func (p *Probes) Run(ctx context.Context) {
 	var reading sync.WaitGroup
 	reading.Go(p.read)
-	ticker := time.NewTicker(refreshInterval)
+	ticker := observe.NewTicker(refreshInterval)
 	defer ticker.Stop()
 	for counted := uint64(0); ctx.Err() == nil; {
 		select {
