@@ -12,7 +12,7 @@ import (
 	"qnemesis/internal/strategy"
 )
 
-// afterRefusal is how soon a strategy is asked again when its op was illegal.
+// afterRefusal is how soon a strategy is asked again when its op was illegal, or the test would take none.
 const afterRefusal = 100 * time.Millisecond
 
 // Next returns the next fault, or when to ask again. It gives the same decision
@@ -28,6 +28,11 @@ func (r *Run) Next(request protocol.Request) (protocol.Decision, error) {
 	if r.steps.recall != nil {
 		r.steps.recall.answers++
 		return protocol.Decision{}, nil
+	}
+	if request.Resting {
+		// No strike could follow a freeze.
+		r.steps.arm(nil)
+		return protocol.Decision{WaitUntil: r.s.Now + afterRefusal}, nil
 	}
 	request.Offers = slices.Clone(request.Offers)
 	for i, offer := range request.Offers {

@@ -134,6 +134,8 @@ type Request struct {
 	Offers []Offer       `edn:"offers,omitempty" json:"offers,omitempty"`
 	// Declined is a decision that the test can no longer carry out.
 	Declined int64 `edn:"declined,omitempty" json:"declined,omitempty"`
+	// Resting says that the test takes no faults just now, as after its time limit.
+	Resting bool `edn:"resting?,omitempty" json:"resting?,omitempty"`
 }
 
 // Offer is an op that the test's own generator would allow just now.

@@ -54,6 +54,13 @@
      (when (and (:offers-due before) (not due))
        (wake! link)))))
 
+(defn rest!
+  "Says whether the test has stopped taking faults."
+  [link resting?]
+  (when-not (= resting? (:resting? @(:status link) false))
+    (swap! (:status link) assoc :resting? resting?)
+    (wake! link)))
+
 (defn decline!
   "Tells the server that a decision won't be run."
   [link id]
@@ -140,8 +147,9 @@
       (while (<= batch-ops (.size ops))
         (seal-batch! link)))))
 
-(defn- next-request [time {:keys [offers declined]}]
+(defn- next-request [time {:keys [offers declined resting?]}]
   (cond-> {:time time}
+    resting?     (assoc :resting? true)
     declined     (assoc :declined declined)
     (seq offers) (assoc :offers (for [{:keys [op heals? undoes]} offers]
                                   (cond-> {:f (wire/plain (:f op)), :value (wire/plain (:value op))}
@@ -154,7 +162,7 @@
   (let [id (:decision op)]
     (cond-> (-> status
                 (dissoc :waiting-since :failing?)
-                (assoc :armed-until (when (seq triggers) (or wait-until 0)), :preferred prefer))
+                (assoc :armed-until (when (seq triggers) wait-until), :preferred prefer))
       (and (number? speed) (pos? speed))
       (assoc :speed speed)
 

@@ -21,7 +21,7 @@
 
 (def ^:private glance-nanos
   "The longest that the interpreter may sleep before it looks for a decision. Every look costs a wake-up."
-  10000000)
+  25000000)
 
 (defn- world [test ctx]
   {:now    (:time ctx)
@@ -215,12 +215,12 @@
 
 (defn- healing!
   "What must come before the generator's `result` while a fault of ours stands: an op, :pending or nil."
-  [{:keys [chooser ending] :as session} test ctx result]
+  [{:keys [chooser ending] :as session} test ctx result over?]
   (cond (:given-up? @ending) nil
 
         (not (nemesis-free? ctx)) (when-not result :pending)
 
-        (faults-over? session (:time ctx) (first result))
+        over?
         (let [advance!              #(vswap! ending % @chooser (nemesis-world test ctx))
               {:keys [op waiting?]} (cond (not (:prepared? (advance! ending/prepare)))      @ending
                                           (not (test-may-heal? session (:time ctx) result)) (advance! ending/step))]
@@ -255,8 +255,13 @@
     (let [session (current seat)
           _       (vreset! (:asked? session) false)
           result  (gen/op gen test ctx)
-          healing (when (chooser/owes? @(:chooser session)) (healing! session test ctx result))]
-      (some-> (:link session) (link/advance! (:time ctx)))
+          judged? (and (:heard @(:place session)) (nemesis-free? ctx))
+          over?   (and judged? (boolean (faults-over? session (:time ctx) (first result))))
+          healing (when (chooser/owes? @(:chooser session)) (healing! session test ctx result over?))]
+      (when-let [link (:link session)]
+        (link/advance! link (:time ctx))
+        ;; A later phase may have faults again, under a time limit of its own.
+        (when judged? (link/rest! link (and over? (not @(:asked? session))))))
       (cond healing [healing this]
             result  [(nth result 0) (Observer. seat (nth result 1))]
             :else   (do (vswap! (:ended session) #(or % (span ctx))) nil))))
