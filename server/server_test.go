@@ -85,7 +85,7 @@ func TestInputNearAFindingOutlivesPruning(t *testing.T) {
 		run := must.Get(s.Start(t.Context(), setupNamed("register")))
 		new(player).play(t, run, 2)
 		must.Get(run.Finish(t.Context(), nemesis.Verdict{Valid: edn.Bool(verdict)}))
-		must.Do(db.TrimJournal(time.Now().Add(time.Hour)))
+		must.Do(db.TrimJournal(time.Now().Add(time.Hour), func() bool { return true }))
 		var kept int
 		must.Do(tables.QueryRow("SELECT count(*) FROM (SELECT * FROM kept UNION ALL SELECT * FROM journal) WHERE run = ?", run.ID).Scan(&kept))
 		if kept != want {

@@ -24,7 +24,9 @@ func (s *Server) keepUp() {
 			s.log.Error(err)
 		}
 	})
-	s.repeat(min(time.Second, s.config.CheckpointEvery, s.config.ExpireAfter), s.tidy)
+	period := min(time.Second, s.config.CheckpointEvery, s.config.ExpireAfter)
+	s.upkeep.Go(func() { s.repeat(period, s.trimJournal) })
+	s.repeat(period, s.tidy)
 }
 
 func (s *Server) repeat(period time.Duration, chore func() error) {
@@ -53,6 +55,19 @@ func (s *Server) syncStore() error {
 	return nil
 }
 
+// trimJournal rests as it goes, since a second's worth in one stretch would hold up every run of a busy campaign.
+func (s *Server) trimJournal() error {
+	const rest = 2 * time.Millisecond
+	err := s.store.TrimJournal(time.Now(), func() bool {
+		time.Sleep(rest)
+		return !s.isClosing()
+	})
+	if err != nil {
+		return fmt.Errorf("trimming the journal: %w", err)
+	}
+	return nil
+}
+
 func (s *Server) tidy() error {
 	var errs []error
 	for _, run := range s.openRuns() {
@@ -60,9 +75,6 @@ func (s *Server) tidy() error {
 	}
 	for _, c := range s.activeCampaigns() {
 		errs = append(errs, c.locked(c.tidy))
-	}
-	if err := s.store.TrimJournal(time.Now()); err != nil {
-		errs = append(errs, fmt.Errorf("trimming the journal: %w", err))
 	}
 	if err := s.store.Backfill(); err != nil {
 		errs = append(errs, fmt.Errorf("emptying the store's write-ahead log: %w", err))

@@ -81,14 +81,14 @@ func (s *Store) Unsaved() (campaigns []Campaign, err error) {
 	return campaigns, err
 }
 
-// TrimJournal empties the journal behind the checkpoints, a little at a time so that requests get their
-// turn. It spares the last KeptAround, in case a finding comes, and sets aside what is near one.
-func (s *Store) TrimJournal(now time.Time) error {
-	const inputsAtOnce = 128
+// TrimJournal empties the journal behind the checkpoints. It spares the last KeptAround, in case a finding comes, and sets
+// aside what is near one. It does a little at a time, and after each asks goOn, which can make it wait for requests or stop.
+func (s *Store) TrimJournal(now time.Time, goOn func() bool) error {
+	const inputsAtOnce = 32
 	var end int64
 	err := s.readers.QueryRow(`SELECT coalesce((SELECT seq FROM journal WHERE seq <= furthest AND at > ? ORDER BY seq LIMIT 1), furthest + 1)
 		FROM (SELECT coalesce(max(through), 0) AS furthest FROM checkpoints)`, now.Add(-KeptAround).UnixMilli()).Scan(&end)
-	for last, count := int64(0), inputsAtOnce; err == nil && count == inputsAtOnce; {
+	for last, count := int64(0), inputsAtOnce; err == nil && count == inputsAtOnce && (last == 0 || goOn()); {
 		var list string
 		err = s.readers.QueryRow(`SELECT json_group_array(seq), coalesce(max(seq), 0), count(*) FROM (SELECT seq FROM journal
 			WHERE seq > ? AND seq < ? AND seq <= (`+checkpointOfInput+`) ORDER BY seq LIMIT ?)`, last, end, inputsAtOnce).Scan(&list, &last, &count)

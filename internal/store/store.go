@@ -29,7 +29,7 @@ const (
 	lockFile     = "server.lock"
 	maxReaders   = 4
 	// The write-ahead log may grow to logPages before a writer has to copy it into the database.
-	logPages, pageBytes = 16384, 4096
+	logPages, pageBytes = 65536, 4096
 	// busyMillis is how long a write waits for another process's.
 	busyMillis = "10000"
 )

@@ -110,13 +110,13 @@ func TestPruning(t *testing.T) {
 		journal("a", second)
 	}
 	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, writing([]byte("state"))))
-	must.Do(s.TrimJournal(began.Add(200 * time.Second)))
+	must.Do(s.TrimJournal(began.Add(200 * time.Second), func() bool { return true }))
 	expect("a", []int64{80, 100, 120, 190}, nil)
 	expect("b", []int64{0}, []int64{0})
 
 	// What follows a prune of the newest inputs must still count as after the checkpoint.
-	must.Do(s.TrimJournal(began.Add(time.Hour)))
+	must.Do(s.TrimJournal(began.Add(time.Hour), func() bool { return true }))
 	journal("a", 300)
-	must.Do(s.TrimJournal(began.Add(time.Hour)))
+	must.Do(s.TrimJournal(began.Add(time.Hour), func() bool { return true }))
 	expect("a", []int64{80, 100, 120, 300}, []int64{300})
 }

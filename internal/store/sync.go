@@ -31,7 +31,7 @@ func (s *Store) Sync() error {
 // Backfill copies the write-ahead log into the database, as far as readers
 // allow, so that no writer has to stop and do it. It may sync nothing.
 func (s *Store) Backfill() error {
-	const backfill, longLog, passes = "PRAGMA wal_checkpoint(PASSIVE)", logPages / 4, 3
+	const backfill, longLog, passes = "PRAGMA wal_checkpoint(PASSIVE)", logPages / 2, 3
 	for range passes {
 		var pages int
 		if err := s.readers.QueryRow(backfill).Scan(new(int), &pages, new(int)); err != nil || pages < longLog {
