@@ -12,6 +12,8 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/engine"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -38,6 +40,7 @@ func (s *Server) router() http.Handler {
 	router.Post("/v1/runs/{run}/finish", s.answer(http.StatusOK, s.finish))
 	router.Handle(api.ClockRoute, s.answer(http.StatusOK, s.clock))
 	router.Handle(api.TriggersRoute, s.answer(http.StatusOK, s.triggers))
+	router.Handle(api.FoldsRoute, s.answer(http.StatusOK, s.folds))
 	s.routePages(router)
 	return router
 }
@@ -201,4 +204,24 @@ func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
 		return nil, err
 	}
 	return format.Marshal(run.armed.After(r.Context(), after, s.closing))
+}
+
+func (s *Server) folds(r *http.Request, format edn.Format) ([]byte, error) {
+	after, err := api.QueryCount(r, "after", 0)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	run, err := s.requestedRun(r)
+	if err != nil {
+		return nil, err
+	}
+	var folds []protocol.Fold
+	err = run.inspect(func(state *engine.Run) (err error) {
+		folds, err = state.Folds(after)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return format.Marshal(append([]protocol.Fold{}, folds...))
 }

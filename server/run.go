@@ -101,9 +101,9 @@ func (r *openRun) leave() {
 	r.campaign.leave()
 }
 
-// document prints the run's document as it is now.
-func (r *openRun) document(format edn.Format) (text []byte, err error) {
-	err = r.campaign.locked(func() error {
+// inspect reads the run's state, under its campaign's lock.
+func (r *openRun) inspect(read func(*engine.Run) error) error {
+	return r.campaign.locked(func() error {
 		if err := r.load(); err != nil {
 			return err
 		}
@@ -111,6 +111,13 @@ func (r *openRun) document(format edn.Format) (text []byte, err error) {
 		if state == nil {
 			return nemesis.ErrFinished
 		}
+		return read(state)
+	})
+}
+
+// document prints the run's document as it is now.
+func (r *openRun) document(format edn.Format) (text []byte, err error) {
+	err = r.inspect(func(state *engine.Run) (err error) {
 		text, err = format.Marshal(state.Document())
 		return err
 	})

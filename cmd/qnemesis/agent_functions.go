@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,8 +57,8 @@ func printSites(cmd *cobra.Command, found symbols.Result, asJSON bool) error {
 	for _, miss := range found.Misses {
 		cmd.PrintErrln(miss)
 	}
-	if len(found.Sites) > probes.MaxSites {
-		cmd.PrintErrf("%d sites: the agent probes at most %d\n", len(found.Sites), probes.MaxSites)
+	if asked := slices.DeleteFunc(found.Sites, func(site symbols.Site) bool { return site.Chosen }); len(asked) > probes.MaxSites {
+		cmd.PrintErrf("%d sites: the agent probes at most %d that are asked for\n", len(asked), probes.MaxSites)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/observe"
+	"qnemesis/internal/protocol"
 	"qnemesis/nemesis"
 )
 
@@ -26,6 +27,7 @@ type outbox struct {
 	mu      sync.Mutex
 	events  []nemesis.Event // in monotonic time
 	crashes []observe.Crash
+	folds   []protocol.Fold // a few for each function
 	health  nemesis.Health
 	// through is what the last batch promised, in the run's time.
 	through time.Duration
@@ -64,6 +66,12 @@ func (o *outbox) addCrash(crash observe.Crash) {
 	default:
 		o.crashes = append(slices.Delete(o.crashes, 0, 1), crash)
 	}
+}
+
+func (o *outbox) addFolds(folds []protocol.Fold) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.folds = append(o.folds, folds...)
 }
 
 func (o *outbox) addDropped(n int64) {
@@ -107,6 +115,7 @@ func (o *outbox) take(origin, until time.Duration) (batch nemesis.Events, more b
 		o.through = max(o.through, batch.Events[len(batch.Events)-1].Time)
 	}
 	batch.Through, batch.Crashes = o.through, o.takeCrashes(origin)
+	batch.Folds, o.folds = o.folds, nil
 	return batch, more || len(o.crashes) > 0
 }
 

@@ -35,7 +35,7 @@ type opener struct {
 	hooks crashes.Hooks
 }
 
-func openSources(ctx context.Context, config *Config, options Options, sink observe.Sink) (sources, error) {
+func openSources(ctx context.Context, config *Config, options Options, sink observe.Sink, folds sharing) (sources, error) {
 	rules, badRule := crashes.NewRules(config.CrashPatterns, config.Silence)
 	query, badPattern := config.Query()
 	if err := errors.Join(badRule, badPattern); err != nil {
@@ -43,9 +43,9 @@ func openSources(ctx context.Context, config *Config, options Options, sink obse
 	}
 	o := &opener{sources: sources{names: []string{}}, config: config, sink: sink}
 	o.openLogs(crashes.NewDetector(rules, sink))
-	o.openProbes(probes.Config{
+	o.openProbes(ctx, folds.known, probes.Config{
 		Binaries: config.Binaries, Query: query, MaxRate: cmp.Or(config.MaxRate, probes.DefaultMaxRate), Watchdog: options.Watchdog,
-		Probed: func(path string, sites int) { options.Log.Infof("probing %d places in %s", sites, path) },
+		Folded: folds.tell, Probed: func(path string, sites int) { options.Log.Infof("probing %d places in %s", sites, path) },
 	})
 	peers := sync.OnceValue(func() map[netip.Addr]string { return peerAddresses(ctx, config, sink) })
 	if config.Process != "" {
@@ -112,12 +112,16 @@ func (o *opener) find(peers map[netip.Addr]string, log logrus.FieldLogger) {
 }
 
 // openProbes starts functions and files, which share their freezes.
-func (o *opener) openProbes(config probes.Config) {
+func (o *opener) openProbes(ctx context.Context, known *foldReader, config probes.Config) {
 	o.hooks.Started, o.hooks.Frozen = func(database.Process) {}, func(int) bool { return false }
 	functions := !config.Query.IsEmpty() && (len(config.Binaries) > 0 || o.config.hasProcess())
 	files := unlessFalse(o.config.Files) && o.config.hasProcess()
 	if !functions && !files {
 		return
+	}
+	choosing := functions && config.Query.Auto
+	if choosing {
+		config.Known = known.next(ctx)
 	}
 	opened, refusal := probes.Open(config, o.sink)
 	start := func(name string, wanted bool, watch func() error) {
@@ -131,6 +135,9 @@ func (o *opener) openProbes(config probes.Config) {
 	start("files", files, opened.WatchFiles)
 	if refusal != nil {
 		return
+	}
+	if choosing {
+		o.all = append(o.all, foldFollower{known, opened.Learn})
 	}
 	if o.config.Process != "" {
 		opened.AddProgram(o.config.Process) // so that even its first process counts from the start

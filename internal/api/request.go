@@ -15,6 +15,7 @@ const (
 	FiredRoute    = "POST /v1/runs/{run}/fired"
 	ClockRoute    = "GET /v1/runs/{run}/clock"
 	TriggersRoute = "GET /v1/runs/{run}/triggers"
+	FoldsRoute    = "GET /v1/runs/{run}/folds"
 )
 
 // HasToken reports whether a request has the token, as a bearer's or as a browser's password.

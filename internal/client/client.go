@@ -15,6 +15,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/protocol"
 	"qnemesis/nemesis"
 )
 
@@ -150,6 +151,11 @@ func (r *Run) Fire(ctx context.Context, firing nemesis.Firing) (nemesis.Strike, 
 // or after about a second. No version is 0.
 func (r *Run) Triggers(ctx context.Context, after int64) (api.Armed, error) {
 	return get[api.Armed](ctx, r.client, fmt.Sprint(r.path, "/triggers?after=", after))
+}
+
+// Folds returns those of the campaign's agents, but for the first few.
+func (r *Run) Folds(ctx context.Context, after int64) ([]protocol.Fold, error) {
+	return get[[]protocol.Fold](ctx, r.client, fmt.Sprint(r.path, "/folds?after=", after))
 }
 
 // Clock returns the run's time now. Its Status is 503 until the test has asked for a fault.

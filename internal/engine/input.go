@@ -114,6 +114,14 @@ func (r *Run) AddEvents(batch int64, events protocol.Events) error {
 	return err
 }
 
+// Folds returns those of the campaign's agents, but for the first few.
+func (r *Run) Folds(after int64) ([]protocol.Fold, error) {
+	if r.finished() {
+		return nil, ErrFinished
+	}
+	return r.campaign.atlas.Folds.After(after), nil
+}
+
 func (r *Run) checkBatch(batch int64) error {
 	if r.finished() {
 		return ErrFinished

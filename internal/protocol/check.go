@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -109,7 +110,7 @@ func CheckEvents(e *Events) error {
 			return fmt.Errorf("crash %d: %w", i, err)
 		}
 	}
-	return CheckTime(":through", e.Through)
+	return cmp.Or(checkFolds(e.Folds), CheckTime(":through", e.Through))
 }
 
 // CheckRequest says what is wrong with a request.

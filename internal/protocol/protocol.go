@@ -94,6 +94,8 @@ type Events struct {
 	Sender  string  `edn:"sender,omitempty" json:"sender,omitempty"`
 	Crashes []Crash `edn:"crashes,omitempty" json:"crashes,omitempty"`
 	Health  *Health `edn:"health,omitempty" json:"health,omitempty"`
+	// Folds are kept for the campaign's other agents.
+	Folds []Fold `edn:"folds,omitempty" json:"folds,omitempty"`
 }
 
 // Crash is a sign that a node's process failed. It becomes a finding unless the history explains it.

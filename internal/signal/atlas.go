@@ -16,6 +16,7 @@ type Atlas struct {
 	Kinds Kinds
 	// States are those of the runs' windows.
 	States      States
+	Folds       Folds
 	calibration calibration
 }
 
@@ -30,7 +31,7 @@ func NewAtlas() *Atlas { return &Atlas{Kinds: newKinds(), States: NewStates()} }
 
 // Parts are the atlas's parts of a checkpoint.
 func (a *Atlas) Parts() []checkpoint.Part {
-	return []checkpoint.Part{a.States.Part(), checkpoint.Value("calibration", 1, &a.calibration), a.Kinds.part()}
+	return []checkpoint.Part{a.States.Part(), checkpoint.Value("calibration", 1, &a.calibration), a.Kinds.part(), checkpoint.Value("folds", 1, &a.Folds)}
 }
 
 // Calibrated reports whether ε has been set from calm windows.

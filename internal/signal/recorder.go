@@ -80,6 +80,7 @@ func (r *Recorder) AddEvents(node int, batch int64, events *protocol.Events, now
 		r.place(node, timeline.Event{Time: event.Time, Kind: kind, Send: uint64(event.Send), Recv: uint64(event.Recv)})
 	}
 	r.Flush()
+	r.atlas.Folds.Add(events.Folds)
 	r.s.Events += int64(len(events.Events))
 	return true, nil
 }

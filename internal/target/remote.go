@@ -5,6 +5,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/client"
+	"qnemesis/internal/protocol"
 	"qnemesis/nemesis"
 )
 
@@ -28,6 +29,8 @@ func (r remote) AddEvents(batch int64, e nemesis.Events) error {
 func (r remote) AddEventsOfNodes(batch int64, nodes []nemesis.Events) error {
 	return r.deliver(func(ctx context.Context) error { return r.run.AddEventsOfNodes(ctx, batch, nodes) })
 }
+
+func (r remote) Folds(after int64) ([]protocol.Fold, error) { return r.run.Folds(r.ctx, after) }
 
 func (r remote) deliver(send func(context.Context) error) error {
 	_, err := client.Persist(r.ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, send(ctx) })

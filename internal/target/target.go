@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/protocol"
 	"qnemesis/nemesis"
 )
 
@@ -41,6 +42,16 @@ func AddEventsOfNodes(chooser Chooser, batch int64, nodes []nemesis.Events) erro
 		}
 	}
 	return nil
+}
+
+// Folds returns those of a chooser's campaign, but for the first few, if it has a method of this name.
+func Folds(chooser Chooser, after int64) ([]protocol.Fold, error) {
+	if keeper, ok := chooser.(interface {
+		Folds(int64) ([]protocol.Fold, error)
+	}); ok {
+		return keeper.Folds(after)
+	}
+	return nil, nil
 }
 
 // Cluster is what the driver needs to know about the system under test.

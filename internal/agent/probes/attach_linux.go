@@ -7,10 +7,8 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
-	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/link"
 
 	"qnemesis/internal/agent/symbols"
@@ -38,15 +36,13 @@ func sameContent(a, b os.FileInfo) bool {
 
 // WatchFunctions probes the binaries that exist. It comes before Run.
 func (p *Probes) WatchFunctions() (err error) {
-	attach := ebpf.AttachNone
 	if p.config.Query.Auto {
-		// Older uprobes take 60 ms each to remove, one at a time for the whole machine.
-		if err := features.HaveBPFLinkUprobeMulti(); err != nil {
-			return fmt.Errorf("choosing them needs Linux 6.6, and naming them only 5.15: %w", err)
+		if p.survey, err = newSurvey(p.kernel); err != nil {
+			return err
 		}
-		attach = ebpf.AttachTraceUprobeMulti
+		p.Learn(p.config.Known)
 	}
-	if p.uprobe, err = p.kernel.functionProgram(attach); err != nil {
+	if p.uprobe, err = p.kernel.functionProgram(ebpf.AttachNone, false); err != nil {
 		return fmt.Errorf("uprobes, which need Linux 5.15: %w", err)
 	}
 	p.AddBinaries(p.config.Binaries)
@@ -83,7 +79,7 @@ func (p *Probes) refresh() {
 		settled := sameContent(info, b.seen)
 		b.seen = info
 		if settled && !sameContent(info, b.probed) {
-			p.detachWhere(func(a attachment) bool { return a.binary == b })
+			p.detach(b)
 			b.probed = info
 			if err := p.attach(b); err != nil {
 				p.sink.Problem("functions: %v", err)
@@ -94,6 +90,11 @@ func (p *Probes) refresh() {
 	}
 	if changed {
 		p.reportMisses()
+	}
+	if p.survey != nil {
+		if old := p.survey.prune(); len(old) > 0 {
+			p.background.Go(func() { closeAll(old) })
+		}
 	}
 }
 
@@ -108,13 +109,16 @@ func (p *Probes) attach(b *target) error {
 		return err
 	}
 	refusals, probed := map[string][]string{}, 0
-	for i, site := range found.Sites {
+	if p.survey != nil {
+		probed = p.survey.attach(b, executable, slices.DeleteFunc(slices.Clone(found.Sites), func(s symbols.Site) bool { return !s.Chosen }))
+	}
+	asked := slices.DeleteFunc(found.Sites, func(s symbols.Site) bool { return s.Chosen })
+	for i, site := range asked {
 		switch err := p.attachSite(b, executable, site); {
 		case err == nil:
 			probed++
-		case site.Chosen:
 		case errors.Is(err, errFull):
-			p.sink.Problem("functions: left out %d of the %d sites in %s: the limit is %d", len(found.Sites)-i, len(found.Sites), b.path, MaxSites)
+			p.sink.Problem("functions: left out %d of the %d sites in %s: the limit is %d", len(asked)-i, len(asked), b.path, MaxSites)
 			return nil
 		default:
 			refusals[err.Error()] = append(refusals[err.Error()], site.Name)
@@ -136,7 +140,7 @@ func (p *Probes) attachSite(b *target, executable *link.Executable, site symbols
 	kind := functionPrefix + site.Name
 	id := idOf(kind)
 	if p.functions[id] == nil && len(p.functions) < MaxSites {
-		p.functions[id] = &function{kind: kind, chosen: site.Chosen}
+		p.functions[id] = &function{kind: kind}
 	}
 	a := attachment{binary: b, function: p.functions[id]}
 	switch {
@@ -144,12 +148,8 @@ func (p *Probes) attachSite(b *target, executable *link.Executable, site symbols
 		return errFull
 	case a.function.off:
 		return nil
-	case p.config.Query.Auto:
-		a.Link, err = executable.UprobeMulti(nil, p.uprobe, &link.UprobeMultiOptions{Addresses: []uint64{site.Offset}, Cookies: []uint64{uint64(id)}})
-	default:
-		a.Link, err = executable.Uprobe("", p.uprobe, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(id)})
 	}
-	if err == nil {
+	if a.Link, err = executable.Uprobe("", p.uprobe, &link.UprobeOptions{Address: site.Offset, Cookie: uint64(id)}); err == nil {
 		p.attachments = append(p.attachments, a)
 	}
 	return err
@@ -164,18 +164,20 @@ func (p *Probes) reportMisses() {
 	}
 }
 
-// detachWhere removes probes all at once, since the kernel makes each removal wait.
+// detach removes all of a binary's probes.
+func (p *Probes) detach(b *target) {
+	if p.survey != nil {
+		closeAll(p.survey.remove(func(g *group) bool { return g.binary == b }))
+	}
+	p.detachWhere(func(a attachment) bool { return a.binary == b })
+}
+
 func (p *Probes) detachWhere(unwanted func(attachment) bool) {
-	var closing sync.WaitGroup
 	p.mu.Lock()
-	p.attachments = slices.DeleteFunc(p.attachments, func(a attachment) bool {
-		if unwanted(a) {
-			closing.Go(func() { a.Close() })
-		}
-		return unwanted(a)
-	})
+	removed := slices.DeleteFunc(slices.Clone(p.attachments), func(a attachment) bool { return !unwanted(a) })
+	p.attachments = slices.DeleteFunc(p.attachments, unwanted)
 	p.mu.Unlock()
-	closing.Wait()
+	closeAll(removed)
 }
 
 // Missing lists the binaries that don't exist.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"qnemesis/internal/agent/symbols"
+	"qnemesis/internal/protocol"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	DefaultMaxRate = 1000
 	// MaxFreeze is the longest that the agent keeps a process frozen.
 	MaxFreeze = 5 * time.Second
-	// MaxSites bounds the probes in all binaries together.
+	// MaxSites bounds the probes that are asked for, in all binaries together.
 	MaxSites = 256
 )
 
@@ -29,6 +30,9 @@ type Config struct {
 	MaxRate  int
 	// Probed is told of each binary that gets its probes.
 	Probed func(path string, sites int)
+	// Known is what has been decided about chosen functions, and Folded is told what more is.
+	Known  []protocol.Fold
+	Folded func([]protocol.Fold)
 	// Watchdog is the arguments with which this executable calls Watchdog.
 	Watchdog []string
 }

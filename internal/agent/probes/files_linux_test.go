@@ -38,7 +38,7 @@ func watchFiles(t testing.TB, program string) probing {
 		t.Fatalf("%+v", err)
 	}
 	p.AddProgram(program)
-	return probing{p, sink, stop}
+	return probing{Probes: p, sink: sink, stop: stop}
 }
 
 // filing is a watched program that makes system calls to order, in a folder named data.

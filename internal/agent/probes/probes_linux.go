@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -21,8 +22,6 @@ const (
 	readPause = 2 * time.Millisecond
 	// totalRateFactor bounds all probes together, as a multiple of one probe's limit.
 	totalRateFactor = 5
-	// chosenRateDivisor gives the limit of a function that the agent chose, from that of one asked for.
-	chosenRateDivisor = 10
 )
 
 // Probes is the eBPF programs on one node.
@@ -32,7 +31,8 @@ type Probes struct {
 	kernel   *kernel
 	ring     *ringbuf.Reader
 	uprobe   *ebpf.Program
-	files    *files // or nil
+	files    *files  // or nil
+	survey   *survey // or nil
 	binaries []*target
 	// background is the freezes and removals in progress.
 	background sync.WaitGroup
@@ -49,13 +49,11 @@ type Probes struct {
 	watchdog    *watchdog
 }
 
-// function is all the sites that give one kind of event.
+// function is all the sites, of those asked for, that give one kind of event.
 type function struct {
 	kind  string
 	calls int // in the current second
 	off   bool
-	// chosen says that nobody asked for it by name, so it must cost less, and may go without a word.
-	chosen bool
 }
 
 // Open prepares for WatchFunctions and WatchFiles. Run must be called, to release it all.
@@ -80,6 +78,7 @@ func (p *Probes) Run(ctx context.Context) {
 	for counted := uint64(0); ctx.Err() == nil; {
 		select {
 		case <-ticker.C:
+			p.reportFolds(observe.Now() - readLag)
 			p.refresh()
 		case <-ctx.Done():
 		}
@@ -92,9 +91,12 @@ func (p *Probes) Run(ctx context.Context) {
 	if p.files != nil {
 		p.files.link.Close()
 	}
-	p.detachWhere(func(attachment) bool { return true })
+	for _, b := range p.binaries {
+		p.detach(b)
+	}
 	_ = p.ring.Flush()
 	reading.Wait()
+	p.reportFolds(math.MaxInt64)
 	p.background.Wait()
 	p.close()
 }
@@ -107,6 +109,9 @@ func (p *Probes) close() {
 	}
 	if p.files != nil {
 		p.files.close()
+	}
+	if p.survey != nil {
+		p.survey.program.Close()
 	}
 	p.closed = true
 	p.ring.Close()
@@ -163,6 +168,11 @@ func (p *Probes) name(h hit, rest []byte) (kind string, wanted bool) {
 
 // count turns off the busiest function when it, or all together, are called too often.
 func (p *Probes) count(h hit) (kind string, wanted bool) {
+	if p.survey != nil {
+		if kind, isEvent, chosen := p.survey.call(h); chosen {
+			return kind, isEvent
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	called := p.functions[h.Kind]
@@ -177,7 +187,7 @@ func (p *Probes) count(h hit) (kind string, wanted bool) {
 	}
 	called.calls++
 	p.calls++
-	if limit := p.config.MaxRate; called.calls > limit || called.chosen && called.calls > limit/chosenRateDivisor {
+	if limit := p.config.MaxRate; called.calls > limit {
 		p.turnOff(called, "it was", limit)
 	} else if p.calls > limit*totalRateFactor {
 		busiest := slices.MaxFunc(slices.Collect(maps.Values(p.functions)), func(a, b *function) int { return a.calls - b.calls })
@@ -187,9 +197,7 @@ func (p *Probes) count(h hit) (kind string, wanted bool) {
 }
 
 func (p *Probes) turnOff(f *function, why string, limit int) {
-	if !f.chosen {
-		p.sink.Problem("functions: turned off %s: %s called over %d times in a second", f.kind, why, limit)
-	}
+	p.sink.Problem("functions: turned off %s: %s called over %d times in a second", f.kind, why, limit)
 	p.calls -= f.calls
 	f.off, f.calls = true, 0
 	p.background.Go(func() { p.detachWhere(func(a attachment) bool { return a.function == f }) })

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"qnemesis/internal/agent/observe/observetest"
 	"qnemesis/internal/agent/symbols"
 	"qnemesis/internal/must"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/testneed"
 )
 
@@ -34,6 +36,8 @@ type probing struct {
 	*Probes
 	sink *observetest.Sink
 	stop func()
+	// folds may be read once it has stopped.
+	folds *[]protocol.Fold
 }
 
 // probe probes the functions that match patterns, or with none the annotations.
@@ -42,11 +46,13 @@ func probe(t *testing.T, path string, patterns ...string) probing {
 	return probeFor(t, path, symbols.Query{Patterns: must.Get(symbols.Compile(patterns)), Annotations: patterns == nil})
 }
 
-func probeFor(t *testing.T, path string, query symbols.Query) probing {
+func probeFor(t *testing.T, path string, query symbols.Query, known ...protocol.Fold) probing {
 	t.Helper()
 	testneed.Root(t)
 	sink := &observetest.Sink{}
+	var folds []protocol.Fold
 	p, err := Open(Config{
+		Known: known, Folded: func(more []protocol.Fold) { folds = append(folds, more...) },
 		Binaries: []string{path}, Query: query, Probed: func(string, int) {},
 		MaxRate: DefaultMaxRate, Watchdog: watchdogArgs,
 	}, sink)
@@ -60,7 +66,7 @@ func probeFor(t *testing.T, path string, query symbols.Query) probing {
 	} else if err != nil {
 		t.Fatalf("%+v", err)
 	}
-	return probing{p, sink, stop}
+	return probing{p, sink, stop, &folds}
 }
 
 func (p probing) freezeAt(kind string) bool { return p.Arm(observe.Trap{Kind: kind, Freeze: true}) }
@@ -166,19 +172,35 @@ func TestHotProbeIsTurnedOff(t *testing.T) {
 	}
 }
 
-func TestAChosenFunctionThatIsBusyGoesWithoutAWord(t *testing.T) {
-	program := observetest.Compile(t, "gcc", "planted.c", "-Dtick=check_expired_keys", "-Dstep_down=expire_keys")
-	p := probeFor(t, program, symbols.Query{Auto: true})
+// isTrapped says whether a function of a process starts with a breakpoint.
+func isTrapped(pid int, program, function string) bool {
+	site := must.Get(symbols.Find(program, symbols.Query{Patterns: must.Get(symbols.Compile([]string{function}))})).Sites[0]
+	start, _, _ := strings.Cut(string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)))), "-")
+	memory := must.Get(os.Open(fmt.Sprintf("/proc/%d/mem", pid)))
+	defer memory.Close()
+	code := make([]byte, 1)
+	must.Get(memory.ReadAt(code, must.Get(strconv.ParseInt(start, 16, 64))+int64(site.Offset)))
+	return code[0] != must.Get(os.ReadFile(program))[site.Offset]
+}
+
+func TestChosenFunctionsAreCalibratedOnce(t *testing.T) {
+	program := observetest.Compile(t, "gcc", "planted.c")
 	db := observetest.Start(t, exec.Command(program))
-	observetest.Await(t, "the probe to be removed", func() bool {
-		db.Do("t" + strings.Repeat("d", DefaultMaxRate/chosenRateDivisor/4))
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return len(p.attachments) == 1
-	})
+	db.Do("")
+	first := probeFor(t, program, symbols.Query{Auto: true})
+	if !isTrapped(db.Process.Pid, program, "tick") {
+		t.Fatal("tick has no probe")
+	}
+	observetest.Await(t, "the hot probe to be removed", func() bool { db.Do("t"); return !isTrapped(db.Process.Pid, program, "tick") })
 	db.Do("l")
-	p.stop()
-	if got := p.sink.Report(); got.Problems != nil || !slices.Equal(slices.Compact(got.Kinds()), []string{"fn:expire_keys", "fn:become_leader"}) {
-		t.Errorf("got %q, problems %q", slices.Compact(got.Kinds()), got.Problems)
+	first.expect(t, "fn:become_leader")
+
+	second := probeFor(t, program, symbols.Query{Auto: true}, *first.folds...)
+	if isTrapped(db.Process.Pid, program, "tick") {
+		t.Error("the hot function is probed again")
+	}
+	db.Do("tl")
+	if second.expect(t, "fn:become_leader"); *second.folds != nil || isTrapped(db.Process.Pid, program, "become_leader") {
+		t.Errorf("it decided %v, or left a probe behind", *second.folds)
 	}
 }

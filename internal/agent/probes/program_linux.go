@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	ringBytes = 256 << 10
+	ringBytes = 1 << 20
 	license   = "Dual MIT/GPL"
 	maxArmed  = 1024
 	// pastKinds is far over the number of kinds, since the kernel evicts from such a map before it is full.
@@ -134,12 +134,12 @@ func lookUp(m *ebpf.Map, base asm.Register, offset int32) code {
 }
 
 // functionProgram is what every uprobe runs. Its cookie is the kind.
-func (k *kernel) functionProgram(attach ebpf.AttachType) (*ebpf.Program, error) {
+func (k *kernel) functionProgram(attach ebpf.AttachType, thin bool) (*ebpf.Program, error) {
 	return ebpf.NewProgram(&ebpf.ProgramSpec{Name: "qnemesis_probe", Type: ebpf.Kprobe, AttachType: attach, License: license, Instructions: slices.Concat(
 		code{asm.Mov.Reg(asm.R6, asm.R1)},
 		k.onlyThisNode(),
 		code{asm.Mov.Reg(asm.R1, asm.R6), asm.FnGetAttachCookie.Call(), asm.StoreMem(asm.RFP, stackKind, asm.R0, asm.DWord)},
-		k.checkTrap(), k.remember(false), k.report(0),
+		k.checkTrap(), k.remember(thin), k.report(0),
 	)})
 }
 

@@ -10,17 +10,22 @@ import (
 	"strings"
 )
 
-// The choice depends on nothing but the file, so that a kind means the same on every node and in
-// every run, with no calibration. It goes by names, for what distributed systems do seldom and get wrong.
+// Names decide which functions are probed when there are too many, and which one names an event.
+// The best are of what distributed systems do seldom and get wrong.
 
 const (
-	// maxChosen leaves room, under the limit on probes, for a library's functions.
-	maxChosen = 160
+	// maxChosen bounds what the probes add to the start of a process.
+	maxChosen = 3072
 	// maxOverloads leaves out templates, which would use up the places.
 	maxOverloads = 3
+	glanceBytes  = 120
+	noTopic      = -1
 )
 
-// topics are the beginnings of words. Each gets its turn, so that a program's favourite word can't crowd out the rest.
+// A deed's rank is about the number of its words. These come after.
+const messageRank, plainRank, offsetRank = 10, 20, 40
+
+// topics are the beginnings of words.
 var topics = [][]string{
 	{"become", "elect", "campaign", "step down", "stepdown", "step up", "switch to", "promote", "demote", "failover", "takeover", "leadership", "leader change"},
 	{"snapshot", "snap", "checkpoint"},
@@ -37,8 +42,8 @@ var (
 
 	// engine matches the libraries in which a database keeps its consensus or its storage.
 	engine = regexp.MustCompile(`(?i)raft|paxos|galera|dragonboat|bolt|pebble|badger|leveldb|rocksdb|wiredtiger`)
-	// aside matches clients, generated code, closures, wrappers, destructors and the C library's signal code.
-	aside = regexp.MustCompile(`(?i)client|mock|pb\.|proto[./:]|/gw\.|[-{<~]|^__(restore|libc)`)
+	// aside matches clients, generated code, closures, wrappers, destructors, and the code that starts a process or returns from a signal.
+	aside = regexp.MustCompile(`(?i)client|mock|fake|pb\.|proto[./:]|/gw\.|[-{<~]|\.(func|gowrap|deferwrap)\d|\.init\b|^(_start|_init|_fini|__restore|__libc|__do_global|(de)?register_tm|frame_dummy|_GLOBAL__)`)
 
 	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 	letters   = regexp.MustCompile(`[a-z]+`)
@@ -52,7 +57,7 @@ func IsOwnLibrary(library, executable string) bool {
 	return strings.Contains(name, ".so") && (engine.MatchString(name) || letters.FindString(name) == stem && !runtime)
 }
 
-// candidate is a function that has to do with a topic.
+// candidate is a function that may be probed.
 type candidate struct {
 	name, owner string
 	// rank is lower for one that is likelier to be the deed itself.
@@ -64,7 +69,7 @@ func wordsOf(name string) []string {
 	return letters.FindAllString(strings.ToLower(wordStart.ReplaceAllString(name, "$1$3 $2$4")), -1)
 }
 
-// topicOf also returns where its word is in the phrase. Both are -1 if there is none.
+// topicOf also returns where its word is in the phrase.
 func topicOf(words []string) (topic, at int) {
 	phrase := " " + strings.Join(words, " ")
 	for topic, stems := range topics {
@@ -74,12 +79,13 @@ func topicOf(words []string) (topic, at int) {
 			}
 		}
 	}
-	return -1, -1
+	return noTopic, 0
 }
 
 // mayHaveTopic is a quick look at a symbol, which spares most of them being demangled.
 func mayHaveTopic(symbol string) bool {
-	symbol = strings.ToLower(symbol)
+	// A mangled name goes on with its parameters' types, which say nothing of what it does.
+	symbol = strings.ToLower(symbol[:min(len(symbol), glanceBytes)])
 	return slices.ContainsFunc(topics, func(stems []string) bool {
 		return slices.ContainsFunc(stems, func(stem string) bool {
 			first, second, _ := strings.Cut(stem, " ")
@@ -103,13 +109,16 @@ func appraise(name string) (c candidate, ok bool) {
 	topic, at := topicOf(words)
 	c = candidate{name: name, topic: topic, rank: len(words)}
 	switch acting := slices.Contains(acts, words[0]); {
-	case topic < 0 && acting:
+	case topic == noTopic && acting:
 		c.topic, _ = topicOf(wordsOf(scope))
 		c.rank++
-	case at > 0 && !acting:
+	case topic == noTopic, at > 0 && !acting:
 		c.rank += mereMention
 	}
-	return c, c.topic >= 0
+	if c.topic == noTopic {
+		c.rank += plainRank
+	}
+	return c, true
 }
 
 // ownerOf is a Go function's repository, or another's outermost namespace. It is empty for C, and for Go's main.
@@ -141,35 +150,47 @@ func repositoryOf(importPath string) string {
 // foreign are never a program's own, however much they speak of its topics.
 var foreign = strings.Fields("std core alloc __gnu_cxx __cxxabiv1 boost absl js JS tokio runtime internal syscall os net crypto reflect regexp text html go database encoding math time bytes strings google.golang.org/grpc google.golang.org/protobuf golang.org/x")
 
-// chooseFunctions adds the best of each topic, from the program's own code.
+// chooseFunctions adds the best named of the program's own functions.
 func (b *binary) chooseFunctions() error {
-	byName := map[string]candidate{}
-	err := b.functions(mayHaveTopic, func(name, fullName string, address uint64) {
-		c, ok := appraise(name)
-		if c.owner = ownerOf(name, fullName, b.isGo && strings.Contains(fullName, ".")); ok && !aside.MatchString(name) && !slices.Contains(foreign, c.owner) {
-			c.addresses = slices.Concat(byName[name].addresses, []uint64{address})
-			byName[name] = c
+	// A huge program has enough with a topic, and the rest would take seconds to demangle.
+	chosen, _, err := b.candidates(mayHaveTopic)
+	if err == nil && len(chosen) < maxChosen/4 {
+		var named map[uint64]bool
+		if chosen, named, err = b.candidates(func(string) bool { return true }); b.isStripped() {
+			chosen = b.ownOf(append(chosen, b.unnamed(named)...))
 		}
-	})
-	queues := make([][]candidate, len(topics))
-	for _, c := range b.ownOf(slices.Collect(maps.Values(byName))) {
-		queues[c.topic] = append(queues[c.topic], c)
 	}
-	for turn, room := 0, maxChosen; turn < maxChosen; turn++ {
-		for _, queue := range queues {
-			if turn < len(queue) && len(queue[turn].addresses) <= room {
-				room -= len(queue[turn].addresses)
-				b.addChosen(queue[turn])
-			}
+	room := maxChosen
+	for _, c := range chosen {
+		if room -= len(c.addresses); room >= 0 {
+			b.addChosen(c)
 		}
 	}
 	return err
 }
 
+// candidates also returns where the wanted functions begin, chosen or not.
+func (b *binary) candidates(wanted func(symbol string) bool) (own []candidate, named map[uint64]bool, err error) {
+	byName, named := map[string]candidate{}, map[uint64]bool{}
+	err = b.functions(wanted, func(name, fullName string, address uint64) {
+		named[address] = true
+		owner := ownerOf(name, fullName, b.isGo && strings.Contains(fullName, "."))
+		if slices.Contains(foreign, owner) || aside.MatchString(name) {
+			return
+		}
+		if c, ok := appraise(name); ok {
+			c.owner, c.addresses = owner, append(byName[name].addresses, address)
+			byName[name] = c
+		}
+	})
+	return b.ownOf(slices.Collect(maps.Values(byName))), named, err
+}
+
 func (b *binary) addChosen(c candidate) {
 	for _, address := range c.addresses {
 		if b.addFunction(c.name, address) {
-			b.result.Sites[len(b.result.Sites)-1].Chosen = true
+			site := &b.result.Sites[len(b.result.Sites)-1]
+			site.Chosen, site.Rank, site.Deed = true, c.rank, c.topic != noTopic
 		}
 	}
 }

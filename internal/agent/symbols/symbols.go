@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,12 +24,15 @@ type Site struct {
 	Offset uint64 `json:"offset"`
 	// Chosen says that only Query.Auto asked for it.
 	Chosen bool `json:"chosen,omitempty"`
+	// Rank is lower for a chosen function with a more telling name. A Deed's names a change of role, a snapshot or the like.
+	Rank int  `json:"rank,omitempty"`
+	Deed bool `json:"deed,omitempty"`
 }
 
 // Query says which sites are wanted.
 type Query struct {
 	Patterns Patterns
-	// Auto asks for the functions that seem worth striking at.
+	// Auto asks for the program's own functions, or as many as can be probed of those with the most telling names.
 	Auto bool
 	// Annotations asks for the INSTRUMENT_FUNC and INSTRUMENT_BB comments in the binary's sources.
 	Annotations bool
@@ -50,6 +54,8 @@ type Result struct {
 type binary struct {
 	*elf.File
 	content io.ReaderAt
+	// name is the file's, less any version.
+	name string
 	// debug has the symbols and DWARF: the file itself, or its separate debug file.
 	debug  *elf.File
 	isGo   bool
@@ -72,7 +78,8 @@ func Find(path string, query Query) (result Result, err error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("%s is not an ELF executable or library: %w", path, err)
 	}
-	b := &binary{File: parsed, content: file, debug: parsed, isGo: parsed.Section(".go.buildinfo") != nil}
+	name, _, _ := strings.Cut(filepath.Base(path), ".")
+	b := &binary{name: name, File: parsed, content: file, debug: parsed, isGo: parsed.Section(".go.buildinfo") != nil}
 	if debug, err := elf.Open(b.debugFile()); err == nil {
 		defer debug.Close()
 		b.debug = debug

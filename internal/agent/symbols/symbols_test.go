@@ -2,12 +2,14 @@ package symbols
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"qnemesis/internal/agent/observe/observetest"
+	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
 )
 
@@ -36,17 +38,17 @@ func TestStrippedEtcd(t *testing.T) {
 	}
 }
 
-func TestTheChoiceInEtcdIsItsOwnRareDeeds(t *testing.T) {
+func TestTheChoiceInEtcdIsItsOwnCode(t *testing.T) {
 	etcd := testneed.Program(t, "etcd", "etcd-server")
 	got, _ := find(t, etcd, Query{Auto: true})
 	names := strings.Fields(got)
-	for _, want := range []string{"raft.(*raft).becomeLeader", "snap.(*Snapshotter).save", "etcdserver.(*EtcdServer).applyConfChange"} {
+	for _, want := range []string{"raft.(*raft).becomeLeader", "snap.(*Snapshotter).save", "etcdserver.(*EtcdServer).applyConfChange", "wal.(*WAL).cut"} {
 		if !slices.Contains(names, want) {
-			t.Errorf("no %s in %s", want, got)
+			t.Errorf("no %s among %d", want, len(names))
 		}
 	}
-	if again, _ := find(t, etcd, Query{Auto: true}); again != got || len(names) > maxChosen || strings.Contains(got, "runtime.") || strings.Contains(got, "pb.") {
-		t.Errorf("chose %d: %s\nand then: %s", len(names), got, again)
+	if again, _ := find(t, etcd, Query{Auto: true}); again != got || len(names) > maxChosen || strings.Contains(got, "runtime.mallocgc") || strings.Contains(got, "pb.") {
+		t.Errorf("chose %d, of which some are not its own, or others the second time", len(names))
 	}
 }
 
@@ -56,9 +58,28 @@ func TestNamesAreAppraisedInAnyLanguage(t *testing.T) {
 		"raft::Snapshot::Snapshot": false, "raft::Log::get_snapshot": false, "sql.executeSelect": false, "snap.(*Snapshotter).names": false,
 		"raft.(*raft).becomeLeader.func1": false, "": false,
 	} {
-		if _, got := appraise(name); got != want || want && !mayHaveTopic(name) {
-			t.Errorf("%q: got %v", name, got)
+		if c, ok := appraise(name); (ok && c.topic != noTopic) != want || want && !mayHaveTopic(name) {
+			t.Errorf("%q: got %+v", name, c)
 		}
+	}
+}
+
+func TestAStrippedProgramsFunctionsAreFoundAndNamedByTheirMessages(t *testing.T) {
+	program := observetest.Compile(t, "gcc", "planted.c")
+	named := must.Get(Find(program, Query{Auto: true})).Sites
+	must.Do(exec.Command(testneed.Program(t, "strip", "binutils"), program).Run())
+	stripped := must.Get(Find(program, Query{Auto: true})).Sites
+	for _, site := range named {
+		i := slices.IndexFunc(stripped, func(s Site) bool { return s.Offset == site.Offset })
+		if i < 0 {
+			t.Fatalf("%s is not among %v", site.Name, stripped)
+		}
+		if logs := site.Name == "main"; stripped[i].Deed != logs || logs != strings.HasSuffix(stripped[i].Name, " (took snapshot %d)") {
+			t.Errorf("%s became %+v", site.Name, stripped[i])
+		}
+	}
+	if len(named) < 4 {
+		t.Errorf("only %v were chosen", named)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"qnemesis/internal/client"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
 )
@@ -91,4 +92,8 @@ type timedChooser struct {
 func (c timedChooser) Next(request nemesis.Request) (nemesis.Decision, error) {
 	c.progress(request.Time)
 	return c.Chooser.Next(request)
+}
+
+func (c timedChooser) Folds(after int64) ([]protocol.Fold, error) {
+	return target.Folds(c.Chooser, after)
 }

@@ -12,6 +12,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/api"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
 )
@@ -107,6 +108,15 @@ func (g *gateway) routes() http.Handler {
 	mux.Handle(api.TriggersRoute, route(g, func(r *http.Request, _ struct{}) (api.Armed, error) {
 		after, err := api.QueryCount(r, "after", 0)
 		return g.armed.After(r.Context(), after, nil), err
+	}))
+	mux.Handle(api.FoldsRoute, route(g, func(r *http.Request, _ struct{}) ([]protocol.Fold, error) {
+		after, err := api.QueryCount(r, "after", 0)
+		if err != nil {
+			return nil, err
+		}
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return target.Folds(g.chooser, after)
 	}))
 	mux.Handle(api.ClockRoute, route(g, func(*http.Request, struct{}) (api.Clock, error) {
 		if began := g.began.Load(); began != nil {
