@@ -35,7 +35,7 @@ type compareOptions struct {
 	strategies, bugs, pins []string
 	target, data, out      string
 	json, fresh            bool
-	timeout                time.Duration
+	timeout, runLength     time.Duration
 	// around is the target, if that runs commands.
 	around *experiment.Around
 }
@@ -62,6 +62,7 @@ resumes after an interruption, and a larger comparison reuses a smaller one.`,
 	flags.StringSliceVar(&o.bugs, "bug", []string{experiment.AllBugs}, "bugs, classes of bug, held-out, tuning, all or none")
 	flags.IntVar(&o.plan.States.Trials, "states-trials", 0, "trials on the correct system, for states and false alarms; 0 skips them (default --trials)")
 	flags.DurationVar(&o.plan.States.Duration, "states-duration", 0, "the length of each of those (default --duration)")
+	flags.DurationVar(&o.runLength, "run-length", 0, "divide each trial into runs of this length, each on a fresh cluster (default one run)")
 	flags.StringVar((*string)(&o.sim.Observe), "observe", string(sim.Functions), "what is seen of the simulated nodes: functions, logs or none")
 	flags.IntVar(&o.sim.UselessFaults, "useless-faults", 0, "faults that do nothing, added to the simulated cluster")
 	flags.IntVar(&o.sim.NoisyKinds, "noisy-kinds", 0, "kinds of event that happen at random, added to the simulated cluster")
@@ -155,7 +156,7 @@ func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err er
 		o.plan.Bugs = []experiment.Bug{experiment.AnyFinding}
 		o.around = &experiment.Around{Command: o.command(args...)}
 		o.plan.Target = o.around
-		return refuseFlags(cmd, "a command", append(simOnly, "target", "bug", "states-trials", "states-duration")...)
+		return refuseFlags(cmd, "a command", append(simOnly, "target", "bug", "run-length", "states-trials", "states-duration")...)
 	}
 	if err := refuseFlags(cmd, "a built-in target", "command-timeout"); err != nil {
 		return err
@@ -176,7 +177,7 @@ func (o *compareOptions) chooseTarget(cmd *cobra.Command, args []string) (err er
 	default:
 		return fmt.Errorf("there is no target %q: choose sim or etcd", o.target)
 	}
-	o.plan.Target = builtin
+	o.plan.Target, builtin.RunLength = builtin, o.runLength
 	o.plan.Bugs, err = experiment.SelectBugs(builtin.Bugs, o.bugs)
 	return err
 }

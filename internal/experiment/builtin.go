@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/etcd"
@@ -14,10 +16,12 @@ import (
 	"qnemesis/nemesis"
 )
 
-// Builtin is a target that drives the engine in this process. A trial is one run of the whole budget.
+// Builtin is a target that drives the engine in this process. A trial is one run of the whole budget, or several short ones.
 type Builtin struct {
 	// Bugs are those that can be switched on.
-	Bugs      []Bug
+	Bugs []Bug
+	// RunLength, if it is set, divides a trial into runs of that length, each on a fresh cluster.
+	RunLength time.Duration
 	name      string
 	virtual   bool
 	configure func(options target.Options, bug string) (system, runFunc)
@@ -61,13 +65,21 @@ func Etcd(agent string) *Builtin {
 	}
 }
 
-func (b *Builtin) String() string { return b.name }
+func (b *Builtin) String() string {
+	if b.RunLength > 0 {
+		return fmt.Sprintf("%s, in runs of %v", b.name, b.RunLength)
+	}
+	return b.name
+}
 
 func (b *Builtin) switchable() bool { return true }
 
 func (b *Builtin) check(p Plan) error {
 	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 }); i >= 0 && !b.virtual {
 		return fmt.Errorf("%s needs the simulated cluster", p.Arms[i].Name)
+	}
+	if b.RunLength < 0 || b.RunLength > 0 && (b.RunLength < time.Second || slices.ContainsFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 })) {
+		return errors.New("a run lasts at least a second, and the workers of a strategy such as adaptive-x8 make one run each")
 	}
 	config, _ := b.configure(target.Options{Duration: p.Hunt.Duration}, NoBug)
 	return config.Validate()
@@ -95,24 +107,39 @@ func (b *Builtin) attempt(ctx context.Context, t trial, learned []byte) (outcome
 	if err != nil {
 		return outcome{}, err
 	}
-	run, runSystem, err := b.start(campaign, string(t.Purpose), t)
-	if err != nil {
-		return outcome{}, err
+	var o outcome
+	for spent := time.Duration(0); spent < t.Budget && (t.Purpose != hunt || !o.found()); {
+		own := t
+		if b.RunLength > 0 {
+			own.Seed, own.Budget = deriveSeed(fmt.Sprintln(t.Seed, spent)), min(b.RunLength, t.Budget-spent)
+		}
+		latest, err := b.runOnce(ctx, campaign, own)
+		if err != nil {
+			return outcome{}, err
+		}
+		if o.Runs = append(o.Runs, latest.Runs...); latest.found() && !o.found() {
+			o.Finding, o.Time = latest.Finding, spent+min(latest.Time, own.Budget)
+		}
+		spent += own.Budget
 	}
-	result, err := runSystem(ctx, run)
-	if err != nil {
-		return outcome{}, err
-	}
-	if err := run.Finish(result.Verdict()); err != nil {
-		return outcome{}, err
-	}
-	o := outcomeOf(t, result, run)
 	if t.Purpose == warmUp {
 		var learned bytes.Buffer
 		err = campaign.Save(&learned)
 		o.Learned = learned.Bytes()
 	}
 	return o, err
+}
+
+func (b *Builtin) runOnce(ctx context.Context, campaign *nemesis.Campaign, t trial) (outcome, error) {
+	run, runSystem, err := b.start(campaign, string(t.Purpose), t)
+	if err != nil {
+		return outcome{}, err
+	}
+	result, err := runSystem(ctx, run)
+	if err == nil {
+		err = run.Finish(result.Verdict())
+	}
+	return outcomeOf(t, result, run), err
 }
 
 func campaignFor(t trial, learned []byte) (*nemesis.Campaign, error) {

@@ -65,8 +65,11 @@ func (s *Setup) checkLimits() error {
 		return errors.New("each of the :pairs needs a :fault and a :healing")
 	case !(s.FaultRate >= 0) || math.IsInf(s.FaultRate, 0):
 		return fmt.Errorf(":fault-rate is %v; it must be a positive number of faults per minute", s.FaultRate)
+	case s.LongestHold > 0 && s.ShortestHold > s.LongestHold:
+		return fmt.Errorf(":shortest-hold is %v, which is over :longest-hold, %v", s.ShortestHold, s.LongestHold)
 	}
-	return CheckTime(":recovery-limit", s.RecoveryLimit)
+	return cmp.Or(CheckTime(":recovery-limit", s.RecoveryLimit), CheckTime(":delay", s.Delay),
+		CheckTime(":shortest-hold", s.ShortestHold), CheckTime(":longest-hold", s.LongestHold))
 }
 
 func (s *Setup) checkFault(i int) error {

@@ -35,6 +35,11 @@ type Setup struct {
 	After bool `edn:"after?,omitempty" json:"after?,omitempty"`
 	// RecoveryLimit is how long a healed cluster may fail its clients before that is a finding: a minute by default.
 	RecoveryLimit time.Duration `edn:"recovery-limit,omitempty" json:"recovery-limit,omitempty"`
+	// Delay is the longest pause of the test's own generator, which hints at its system's timers.
+	Delay time.Duration `edn:"delay,omitempty" json:"delay,omitempty"`
+	// ShortestHold and LongestHold bound how long Adaptive lets a fault stand.
+	ShortestHold time.Duration `edn:"shortest-hold,omitempty" json:"shortest-hold,omitempty"`
+	LongestHold  time.Duration `edn:"longest-hold,omitempty" json:"longest-hold,omitempty"`
 	// Store is the folder where the test keeps its own results, if that is known already.
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
 	// TargetSettings are those of a built-in target, as JSON, so that a finding replays without the run's folder.

@@ -50,7 +50,7 @@ func TestAKillIsKnownByTheRarestEventThatItInterrupted(t *testing.T) {
 }
 
 func TestAStrikeWhoseEventNeverComesBecomesAPlainFault(t *testing.T) {
-	plan := onSim(t, "ack-before-sync", `{:until 40 :ops [{:at 1 :f :kill :value :majority :on {:kind "never"}} {:at 1 :f :start}]}`)
+	plan := onSim(t, "ack-before-sync", `{:until 40 :ops [{:at 1 :f :power-loss :value :majority :on {:kind "never"}} {:at 1 :f :start}]}`)
 	r, err := Shrink(t.Context(), plan)
 	if err != nil || r.Reproduced != 1 || r.Schedule.Ops[0].On != nil || r.Schedule.Until >= 40*time.Second {
 		t.Errorf("%v: %+v", err, r)

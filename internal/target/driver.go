@@ -146,7 +146,7 @@ func (d *Driver) invoke(a *Action, now time.Duration) (Turn, error) {
 func (d *Driver) resolve(a *Action, now time.Duration) (err error) {
 	t := targeter{all: d.setup.Nodes, primaries: d.cluster.Primaries, rand: Rand(d.setup.Seed^int64(now), "targets")}
 	switch a.F {
-	case Kill, Start, Pause, Resume:
+	case Kill, PowerLoss, Start, Pause, Resume:
 		a.Nodes, err = t.nodes(a.Value)
 	case RemoveNode, AddNode:
 		a.Nodes, err = t.named(edn.Vector(a.Value))
@@ -198,13 +198,13 @@ func (d *Driver) flush() (time.Duration, error) {
 	return now, nil
 }
 
-var nodeOutcomes = map[string]string{Kill: "killed", Start: "started", Pause: "paused", Resume: "resumed"}
+var nodeOutcomes = map[string]string{Kill: "killed", PowerLoss: "powered-off", Start: "started", Pause: "paused", Resume: "resumed"}
 
 // outcome is the value of the action's completion, as Jepsen writes it.
 func (a *Action) outcome() edn.Value {
 	var items []edn.Value
 	switch a.F {
-	case Kill, Start, Pause, Resume:
+	case Kill, PowerLoss, Start, Pause, Resume:
 		for _, node := range slices.Sorted(slices.Values(a.Nodes)) {
 			items = append(items, edn.String(node), edn.Keyword(nodeOutcomes[a.F]))
 		}

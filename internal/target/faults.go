@@ -12,6 +12,7 @@ import (
 // The :f of the nemesis ops that targets carry out.
 const (
 	Kill           = "kill"
+	PowerLoss      = "power-loss"
 	Start          = "start"
 	Pause          = "pause"
 	Resume         = "resume"
@@ -23,14 +24,24 @@ const (
 
 // Faults is the catalogue of jepsen.nemesis.combined's partition, pause and kill packages.
 func Faults() []nemesis.Fault {
-	nodeSpecs := keywords("one", "minority", "majority", "all", "primaries")
 	partitionSpecs := keywords("one", "minority-third", "majority", "majorities-ring", "primaries")
 	all := edn.Keyword("all")
 	return []nemesis.Fault{
 		{F: edn.Keyword(StartPartition), Values: partitionSpecs, Undo: &nemesis.Undo{F: edn.Keyword(StopPartition)}},
-		{F: edn.Keyword(Pause), Values: nodeSpecs, Undo: &nemesis.Undo{F: edn.Keyword(Resume), Value: all}},
-		{F: edn.Keyword(Kill), Values: nodeSpecs, Undo: &nemesis.Undo{F: edn.Keyword(Start), Value: all}},
+		{F: edn.Keyword(Pause), Values: nodeSpecs(), Undo: &nemesis.Undo{F: edn.Keyword(Resume), Value: all}},
+		{F: edn.Keyword(Kill), Values: nodeSpecs(), Undo: &nemesis.Undo{F: edn.Keyword(Start), Value: all}},
 	}
+}
+
+// PowerLossFault is that of the adapter's power package.
+func PowerLossFault() nemesis.Fault {
+	undo := &nemesis.Undo{F: edn.Keyword(Start), Value: edn.Keyword("all")}
+	return nemesis.Fault{F: edn.Keyword(PowerLoss), Values: nodeSpecs(), Effect: nemesis.Kill, Undo: undo}
+}
+
+// nodeSpecs begin with nil, which is any of the nodes.
+func nodeSpecs() []edn.Value {
+	return append([]edn.Value{{}}, keywords("one", "minority-third", "minority", "majority", "all", "primaries")...)
 }
 
 func keywords(names ...string) []edn.Value {

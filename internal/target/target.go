@@ -106,7 +106,7 @@ func (o Options) Validate() error {
 func (o Options) Setup(name string, nodes []string, concurrency int) nemesis.Setup {
 	return nemesis.Setup{
 		Name: name, Nodes: nodes, Concurrency: concurrency, Faults: Faults(),
-		Strategy: cmp.Or(o.Strategy, nemesis.Adaptive), Seed: o.Seed, FaultRate: o.FaultRate,
+		Strategy: cmp.Or(o.Strategy, nemesis.Adaptive), Seed: o.Seed, FaultRate: o.FaultRate, Delay: cmp.Or(o.Interval, DefaultInterval),
 	}
 }
 

@@ -34,7 +34,7 @@ const (
 	nemesisDue
 	actionEnds
 	freezeExpires
-	logLineRead
+	triggerNoticed
 	noiseDue
 	runEnds
 )

@@ -16,6 +16,8 @@ const (
 	Sequence Class = "sequence"
 	// Narrow bugs need a fault within milliseconds of an event.
 	Narrow Class = "narrow"
+	// Long bugs need a fault to stand for many seconds.
+	Long Class = "long"
 )
 
 // Bug is a mistake that can be switched on in the store.
@@ -45,6 +47,9 @@ const (
 	unsyncedVote
 	compactBeforeSnapshot
 	stateBeforeSnapshot
+	cacheOutlivesSnapshot
+	laggardPanic
+	servesAlone
 	noMistake
 )
 
@@ -76,6 +81,12 @@ func Bugs() []Bug {
 			"the log is compacted before the snapshot that replaces it is on disk", github + "RedisLabs/redisraft/issues/43"},
 		stateBeforeSnapshot: {"state-before-snapshot", Narrow, true,
 			"the commit index of a received snapshot is saved before the snapshot", github + "etcd-io/etcd/issues/10219"},
+		cacheOutlivesSnapshot: {"cache-outlives-snapshot", Long, false,
+			"a node that has served reads keeps its old data when it installs a snapshot", github + "ArcadeData/arcadedb/issues/6760"},
+		laggardPanic: {"laggard-panic", Long, false,
+			"a leader panics once a member has been silent for 15 s", github + "liftbridge-io/liftbridge/issues/322"},
+		servesAlone: {"serves-alone", Long, true,
+			"a member that has known no leader for 30 s takes the rest for dead, and answers reads", github + "akka/akka-core/issues/25632"},
 	}
 }
 

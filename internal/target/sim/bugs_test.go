@@ -57,7 +57,7 @@ var reproducers = map[string]reproducer{
 		return []cue{after(0, target.Pause, nodes(leader, f[0], f[1])), after(4, target.Resume, edn.Keyword("all"))}
 	}},
 	"ack-before-sync": {"Was the raft log corrupted", func(_ string, f []string) []cue {
-		return []cue{after(0, target.Kill, nodes(f[:2]...)), start(0)}
+		return []cue{after(0, target.PowerLoss, nodes(f[:2]...)), start(0)}
 	}},
 	"members-from-config": {"not linearizable", func(leader string, f []string) []cue {
 		return []cue{remove(0, f[2]), remove(1, f[3]), after(25, target.Kill, nodes(f[1])), cut(0, leader, f[0]), start(0), heal(15)}
@@ -72,21 +72,30 @@ var reproducers = map[string]reproducer{
 		return []cue{after(0, target.Kill, nodes(f[1])), cut(0, f[0]), heal(35), cut(1, leader), start(4)}
 	}},
 	"index-apart-from-data": {"not linearizable", func(_ string, f []string) []cue {
-		return []cue{killAt("backend.commit", f[0]), start(0)}
+		return []cue{killAt("file:write db", f[0]), start(0)}
 	}},
 	"unsynced-vote": {"", func(leader string, f []string) []cue {
 		return []cue{
 			after(0, target.Pause, nodes(leader)),
-			{on: "raft.becomeLeader", among: f, f: target.StartPartition, value: func(node string) edn.Value { return isolate(node) }},
-			{f: target.Kill, value: func(struck string) edn.Value { return nodes(others(struck, leader)...) }},
+			{on: "fn:raft.becomeLeader", among: f, f: target.StartPartition, value: func(node string) edn.Value { return isolate(node) }},
+			{f: target.PowerLoss, value: func(struck string) edn.Value { return nodes(others(struck, leader)...) }},
 			start(0), after(0, target.Resume, edn.Keyword("all")), heal(4),
 		}
 	}},
 	"compact-before-snapshot": {"is out of range", func(_ string, f []string) []cue {
-		return []cue{killAt("snap.save", f[0]), start(0)}
+		return []cue{killAt("file:unlink *.wal", f[0]), start(0)}
 	}},
 	"state-before-snapshot": {"is out of range", func(_ string, f []string) []cue {
-		return []cue{cut(0, f[0]), heal(35), killAt("snap.save", f[0]), start(0)}
+		return []cue{cut(0, f[0]), heal(35), killAt("file:create *.snap.tmp", f[0]), start(0)}
+	}},
+	"cache-outlives-snapshot": {"not linearizable", func(_ string, f []string) []cue {
+		return []cue{cut(10, f[0]), heal(30)}
+	}},
+	"laggard-panic": {"lagging member", func(_ string, f []string) []cue {
+		return []cue{after(0, target.Kill, nodes(f[0])), start(17)}
+	}},
+	"serves-alone": {"not linearizable", func(_ string, f []string) []cue {
+		return []cue{cut(0, f[0]), heal(40)}
 	}},
 }
 
@@ -170,10 +179,26 @@ func TestEveryBugHasAReproducer(t *testing.T) {
 }
 
 func TestALogLineIsTooLateForANarrowWindow(t *testing.T) {
-	const bug = "compact-before-snapshot"
-	result := play(t, reproducers[bug], bug, 0, Logs)
+	atTheLine := reproducer{cues: func(_ string, f []string) []cue { return []cue{killAt("log:compacted log", f[0]), start(0)} }}
+	result := play(t, atTheLine, "compact-before-snapshot", 0, Functions)
 	if wantValid(t, result); result.Faults != 1 {
 		t.Errorf("%d faults were struck", result.Faults)
+	}
+}
+
+func TestAKillKeepsWhatWasWritten(t *testing.T) {
+	kills := reproducer{cues: func(_ string, f []string) []cue { return []cue{after(0, target.Kill, nodes(f[:2]...)), start(0)} }}
+	for seed := range int64(5) {
+		wantValid(t, play(t, kills, "ack-before-sync", seed, None))
+	}
+}
+
+func TestALongBugNeedsItsFaultToStand(t *testing.T) {
+	brief := reproducer{cues: func(_ string, f []string) []cue { return []cue{cut(10, f[0]), heal(3)} }}
+	for _, bug := range Bugs() {
+		if bug.Class == Long {
+			wantValid(t, play(t, brief, bug.Name, 0, None))
+		}
 	}
 }
 
@@ -188,8 +213,8 @@ func TestAThirdOfTheBugsAreHeldOut(t *testing.T) {
 			t.Errorf("%s breaks the rule that every third bug is held out", bug.Name)
 		}
 	}
-	for _, class := range []Class{Easy, Sequence, Narrow} {
-		if classes[class] != 4 || heldOut[class] == 0 {
+	for _, class := range []Class{Easy, Sequence, Narrow, Long} {
+		if classes[class] < 3 || heldOut[class] == 0 {
 			t.Errorf("%d bugs are %s, and %d of them held out", classes[class], class, heldOut[class])
 		}
 	}

@@ -103,8 +103,8 @@ func (c *cluster) step() {
 		c.nemesis.complete()
 	case freezeExpires:
 		c.observer.expire(n)
-	case logLineRead:
-		c.observer.readLogLine()
+	case triggerNoticed:
+		c.observer.fireLate()
 	case noiseDue:
 		c.observer.makeNoise()
 	case runEnds:
@@ -143,6 +143,8 @@ func (c *cluster) deliver(to *node, h *happening) {
 		c.after(networkLatency.draw(c.rand), report)
 	}
 	if arrives {
+		// The kernel has it, even if the process is paused.
+		c.observer.see(to.process, receiveKind(h.message), nodeNames[h.peer], 0, h.messageID)
 		to.process.wake(h)
 	}
 }
@@ -155,9 +157,11 @@ func (c *cluster) start(n *node) {
 	}
 }
 
-// kill ends a node's process as a power cut does: unsynced writes are lost.
-func (c *cluster) kill(n *node) {
-	n.process = nil
+// kill ends a node's process. The kernel still has what it wrote.
+func (c *cluster) kill(n *node) { n.process = nil }
+
+func (c *cluster) cutPower(n *node) {
+	c.kill(n)
 	n.disk.unsynced = nil
 }
 

@@ -11,12 +11,12 @@ import (
 type disk struct {
 	entries  entries
 	hard     *pb.HardState
-	unsynced []walWrite
+	unsynced []logWrite
 	snapshot *pb.Snapshot
 	backend  table
 }
 
-type walWrite struct {
+type logWrite struct {
 	// discardLog says that a received snapshot supersedes all earlier entries.
 	discardLog bool
 	entries    []*pb.Entry

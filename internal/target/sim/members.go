@@ -11,8 +11,12 @@ import (
 	"qnemesis/internal/must"
 )
 
-// minMembers is the size below which the store refuses to shrink.
-const minMembers = 3
+const (
+	// minMembers is the size below which the store refuses to shrink.
+	minMembers = 3
+	// A leader gives up on a member that is silent for laggardTicks, and a member on a cluster that is for abandonedTicks.
+	laggardTicks, abandonedTicks = 60, 120
+)
 
 // members is the membership that the entry at index set; 0 is the configuration file.
 // A removed node keeps running with its data, and returns under the same id.
@@ -62,6 +66,7 @@ func (p *process) proposeMembers() {
 
 func (p *process) applyMembers(entry *pb.Entry) {
 	change, add := decodeChange(entry)
+	p.heard[change.GetNodeId()-1] = p.ticks
 	p.members = members{voters: p.raft.ApplyConfChange(change).GetVoters(), index: entry.GetIndex()}
 	// A node refuses a snapshot that doesn't list it.
 	p.snapshotNeeded = p.snapshotNeeded || add
@@ -87,4 +92,21 @@ func (p *process) rollBackMembers() {
 		panic(fmt.Sprintf("membership rollback: entry %d is not in the log", p.members.index))
 	}
 	p.lastMemberChange = p.members.index
+}
+
+func (p *process) forgetSilences() {
+	for n := range p.heard {
+		p.heard[n] = p.ticks
+	}
+}
+
+func (p *process) watchForLaggards() {
+	if !p.makes(laggardPanic) {
+		return
+	}
+	for _, id := range p.members.voters {
+		if id != p.node.id() && p.ticks-p.heard[id-1] > laggardTicks {
+			panic("runtime error: a lagging member has no record to remove")
+		}
+	}
 }

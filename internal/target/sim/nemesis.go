@@ -102,6 +102,8 @@ func (c *cluster) signal(n *node, f string) {
 	switch p := n.process; {
 	case f == target.Kill:
 		c.kill(n)
+	case f == target.PowerLoss:
+		c.cutPower(n)
 	case f == target.Start:
 		c.start(n)
 	case p != nil:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"qnemesis/internal/target"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// logDelay is how long a log line takes to reach a trigger.
-	logDelay = 200 * time.Millisecond
+	// lateness is how long a log line or a packet takes to reach a trigger.
+	lateness = 40 * time.Millisecond
 	// defaultHold releases a node whose strike never comes, if the chooser sets no limit.
 	defaultHold = time.Second
 	// rarestNoise is how many times rarer the last noisy kind is than the first.
@@ -23,19 +24,26 @@ const (
 
 var betweenNoise = span{0, 200 * time.Millisecond}
 
+// kindInfo is what the agents know of a kind.
+type kindInfo struct {
+	name           string
+	visible, exact bool
+	// armed is each node's trigger, if it has one, and last is when the kind last happened there.
+	armed [nodeCount]*nemesis.Trigger
+	last  [nodeCount]time.Duration
+}
+
 // observer is the agent on every node: it collects events and fires triggers.
 type observer struct {
 	cluster *cluster
 	chooser target.Chooser
 	level   Observation
-	names   []string
-	kinds   map[string]kind
+	kinds   []kindInfo
+	named   map[string]kind
 	batch   int64
 	events  [nodeCount][]nemesis.Event
 	flushed [nodeCount]nemesis.Events
-	// armed holds the trigger, if any, for each kind on each node.
-	armed    [][nodeCount]*nemesis.Trigger
-	logLines queue[nemesis.Firing]
+	late    queue[nemesis.Firing]
 	// firing is set during a call to the chooser, whose panics are not the node's.
 	firing bool
 
@@ -45,53 +53,62 @@ type observer struct {
 }
 
 func newObserver(c *cluster, config Config, chooser target.Chooser) observer {
-	o := observer{cluster: c, chooser: chooser, level: config.Observe, names: kindNames(), kinds: map[string]kind{}}
-	total := 0.0
-	for i := range config.NoisyKinds {
-		o.names = append(o.names, fmt.Sprintf("worker.task%d", i+1))
-		total += math.Pow(rarestNoise, -float64(i)/float64(max(1, config.NoisyKinds-1)))
+	o := observer{cluster: c, chooser: chooser, level: config.Observe, named: map[string]kind{}, noise: target.Rand(config.Seed, "noise")}
+	for k, name := range kindNames(config.NoisyKinds) {
+		visible := name != "" && (o.level == Functions || o.level == Logs && isLogLine(name))
+		o.kinds = append(o.kinds, kindInfo{name: name, visible: visible, exact: isExact(name)})
+		// The first release's schedules name a function without its source.
+		o.named[name], o.named[strings.TrimPrefix(name, "fn:")] = kind(k), kind(k)
+	}
+	total, noisy := 0.0, backgroundKinds+config.NoisyKinds
+	for i := range noisy {
+		total += math.Pow(rarestNoise, -float64(i)/float64(noisy-1))
 		o.noiseOdds = append(o.noiseOdds, total)
 	}
-	if config.NoisyKinds > 0 {
-		o.noise = target.Rand(config.Seed, "noise")
+	if o.level == Functions {
 		c.after(0, happening{what: noiseDue})
 	}
-	for k, name := range o.names {
-		o.kinds[name] = kind(k)
-	}
-	o.armed = make([][nodeCount]*nemesis.Trigger, len(o.names))
 	return o
 }
 
 func (o *observer) arm(triggers []nemesis.Trigger) {
-	clear(o.armed)
+	for k := range o.kinds {
+		o.kinds[k].armed = [nodeCount]*nemesis.Trigger{}
+	}
 	for _, trigger := range triggers {
-		k, known := o.kinds[trigger.Kind]
+		armed, own := &o.kinds[o.named[trigger.Kind]].armed, new(trigger)
 		for n, name := range nodeNames {
-			if known && o.armed[k][n] == nil && slices.Contains(trigger.Nodes, name) {
-				o.armed[k][n] = new(trigger)
+			if armed[n] == nil && slices.Contains(trigger.Nodes, name) {
+				armed[n] = own
 			}
 		}
 	}
 }
 
+// isDue says whether what a trigger has to come after has happened on a node, recently enough.
+func (o *observer) isDue(trigger *nemesis.Trigger, n *node) bool {
+	last := o.kinds[o.named[trigger.After]].last[n.index]
+	return trigger.After == "" || last > 0 && o.cluster.now-last <= trigger.Within
+}
+
 // see records an event in a process, which may be frozen on return. For a
-// message, peer is its other end and one of send and receive is its id.
+// packet, peer is its other end and one of send and receive is its id.
 func (o *observer) see(p *process, k kind, peer string, send, receive nemesis.MessageID) {
-	if k == unseen || o.level != Functions && (o.level == None || !k.logged()) {
+	c, n, info := o.cluster, p.node, &o.kinds[k]
+	if !info.visible {
 		return
 	}
-	c, n := o.cluster, p.node
-	o.events[n.index] = append(o.events[n.index], nemesis.Event{Time: c.now, Kind: o.names[k], Send: send, Recv: receive})
-	trigger := o.armed[k][n.index]
-	if trigger == nil {
+	o.events[n.index] = append(o.events[n.index], nemesis.Event{Time: c.now, Kind: info.name, Send: send, Recv: receive})
+	trigger := info.armed[n.index]
+	fires := trigger != nil && o.isDue(trigger, n)
+	if info.last[n.index] = c.now; !fires {
 		return
 	}
 	o.disarm(k, trigger.ID)
 	firing := nemesis.Firing{Trigger: trigger.ID, Kind: trigger.Kind, Node: n.name(), Time: c.now, Peer: peer}
-	if o.level == Logs {
-		o.logLines.push(firing)
-		c.after(logDelay, happening{what: logLineRead})
+	if !info.exact {
+		o.late.push(firing)
+		c.after(lateness, happening{what: triggerNoticed})
 		return
 	}
 	firing.Frozen = trigger.Freeze
@@ -104,14 +121,14 @@ func (o *observer) see(p *process, k kind, peer string, send, receive nemesis.Me
 
 // disarm makes a trigger fire once, unless a later decision lists it again.
 func (o *observer) disarm(k kind, id int64) {
-	for n, trigger := range o.armed[k] {
+	for n, trigger := range o.kinds[k].armed {
 		if trigger != nil && trigger.ID == id {
-			o.armed[k][n] = nil
+			o.kinds[k].armed[n] = nil
 		}
 	}
 }
 
-func (o *observer) readLogLine() { o.fire(o.logLines.pop()) }
+func (o *observer) fireLate() { o.fire(o.late.pop()) }
 
 func (o *observer) fire(firing nemesis.Firing) nemesis.Strike {
 	o.firing = true

@@ -18,11 +18,12 @@ const (
 )
 
 // stage is one piece of a process's work. Its event comes first, so a freeze
-// there stops the process before any of it; its effect comes after its time.
+// there stops the process before any of it. Its effect comes after its time,
+// and then its result: a log line, or the return of a file operation.
 type stage struct {
-	event kind
-	takes span
-	do    func(*process)
+	event, result kind
+	takes         span
+	do            func(*process)
 }
 
 // process is the store on one node, from start to death. It has one thread,
@@ -50,15 +51,18 @@ type process struct {
 	role         raft.StateType
 	term, leader uint64
 	foundLeader  bool
-	ticks        int
-	patience     int // the ticks left until this node campaigns
+	// heard is the tick at which each node last sent it anything, and led the last at which it knew of a leader.
+	heard    [nodeCount]int
+	led      int
+	ticks    int
+	patience int // the ticks left until this node campaigns
 
 	store
 }
 
 func newProcess(c *cluster, n *node) *process {
 	p := &process{cluster: c, node: n}
-	p.plan(recoverStage, listenStage)
+	p.plan(startUpStages...)
 	return p
 }
 
@@ -106,6 +110,7 @@ func (p *process) run() {
 			if s.do != nil {
 				s.do(p)
 			}
+			p.cluster.observer.see(p, s.result, "", 0, 0)
 		case p.todo.len() > 0:
 			p.begin(p.todo.pop())
 		case p.stirred && p.raft.HasReady():
@@ -150,7 +155,6 @@ func (p *process) planInput() {
 	p.stirred = false
 	switch in := &p.input; in.what {
 	case messageArrives:
-		p.cluster.observer.see(p, receiveKind(in.message.GetType()), nodeNames[in.peer], 0, in.messageID)
 		p.current = stepStage
 	case requestArrives:
 		p.planRequest(in.request)
@@ -167,7 +171,9 @@ func (p *process) planInput() {
 
 func (p *process) step() {
 	m := p.input.message
+	p.heard[p.input.peer] = p.ticks
 	if t := m.GetType(); (t == pb.MsgApp || t == pb.MsgHeartbeat || t == pb.MsgSnap) && m.GetTerm() >= p.term {
+		p.led = p.ticks
 		p.resetElectionTimer()
 	}
 	_ = p.raft.Step(m) // raft may drop any message, as the network may
@@ -181,6 +187,8 @@ func (p *process) tick() {
 	p.patience--
 	switch {
 	case p.role == raft.StateLeader:
+		p.led = p.ticks
+		p.watchForLaggards()
 		p.raft.Tick()
 		p.stirred = true
 	case p.patience <= 0:

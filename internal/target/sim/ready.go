@@ -14,18 +14,19 @@ var (
 
 var (
 	roleStages = [...]*stage{
-		raft.StateFollower: {event: becomeFollower}, raft.StatePreCandidate: {event: becomePreCandidate},
-		raft.StateCandidate: {event: becomeCandidate}, raft.StateLeader: {event: becomeLeader},
+		raft.StateFollower:     {event: becomeFollower, result: loggedFollower},
+		raft.StatePreCandidate: {event: becomePreCandidate, result: loggedPreCandidate},
+		raft.StateCandidate:    {event: becomeCandidate, result: loggedCandidate},
+		raft.StateLeader:       {event: becomeLeader, result: loggedLeader, do: (*process).forgetSilences},
 	}
-	leaderChangedStage = &stage{event: leaderChanged, do: (*process).noteLeaderChange}
-	truncateStage      = &stage{event: truncateLog, do: (*process).rollBackMembers}
-	saveStage          = &stage{event: walSave, takes: writeTime, do: (*process).save}
-	saveCommitStage    = &stage{do: (*process).save}
-	syncStage          = &stage{event: walSync, takes: syncTime, do: func(p *process) { p.node.disk.sync() }}
+	leaderChangedStage = &stage{result: loggedNewLeader, do: (*process).noteLeaderChange}
+	truncateStage      = &stage{event: loggedConflict, result: walTruncate, do: (*process).rollBackMembers}
+	saveStage          = &stage{result: walWrite, takes: writeTime, do: (*process).save}
+	saveCommitStage    = &stage{result: walWrite, do: (*process).save}
+	syncStage          = &stage{result: walSync, takes: syncTime, do: func(p *process) { p.node.disk.sync() }}
 	sendStage          = &stage{do: (*process).send}
-	applyStage         = &stage{event: applyEntry, do: (*process).apply}
-	skipStage          = &stage{do: (*process).apply}
-	applyMembersStage  = &stage{event: applyConfChange, do: (*process).apply}
+	applyStage         = &stage{do: (*process).apply}
+	applyMembersStage  = &stage{event: applyConfChange, result: loggedMembers, do: (*process).apply}
 	advanceStage       = &stage{do: (*process).advance}
 )
 
@@ -42,13 +43,10 @@ func (p *process) planReady() {
 		p.plan(sendStage)
 	}
 	for _, entry := range p.ready.CommittedEntries {
-		switch {
-		case entry.GetType() == pb.EntryConfChange:
+		if entry.GetType() == pb.EntryConfChange {
 			p.plan(applyMembersStage)
-		case len(entry.Data) > 0:
+		} else {
 			p.plan(applyStage)
-		default:
-			p.plan(skipStage)
 		}
 	}
 	p.plan(advanceStage)
@@ -93,7 +91,7 @@ func (p *process) planSave() {
 
 func (p *process) save() {
 	rd, d := &p.ready, &p.node.disk
-	w := walWrite{entries: rd.Entries, hard: rd.HardState}
+	w := logWrite{entries: rd.Entries, hard: rd.HardState}
 	if !raft.IsEmptySnap(rd.Snapshot) {
 		w.discardLog = true
 		p.log.resetTo(rd.Snapshot)
@@ -108,7 +106,7 @@ func (p *process) send() {
 	m := p.ready.Messages[0]
 	p.ready.Messages = p.ready.Messages[1:]
 	id := p.cluster.transmit(p.node, m)
-	p.cluster.observer.see(p, sendKind(m.GetType()), nodeNames[m.GetTo()-1], id, 0)
+	p.cluster.observer.see(p, sendKind(m), nodeNames[m.GetTo()-1], id, 0)
 }
 
 func (p *process) apply() {

@@ -22,9 +22,9 @@ type Observation string
 
 // The levels of observation.
 const (
-	// Functions is function entries and messages; triggers are exact and can freeze.
+	// Functions is all that the agent sees with no settings: functions, file operations, log lines and packets.
 	Functions Observation = "functions"
-	// Logs is only what a store would log; triggers come late and never freeze.
+	// Logs is only the log lines; triggers come late and never freeze.
 	Logs Observation = "logs"
 	// None is no events and no triggers.
 	None Observation = "none"
@@ -42,7 +42,7 @@ type Config struct {
 	Observe Observation
 	// UselessFaults adds faults that do nothing to the catalogue.
 	UselessFaults int
-	// NoisyKinds adds kinds of event that happen at random, from often to rarely.
+	// NoisyKinds adds more kinds of event that happen at random, from often to rarely.
 	NoisyKinds int
 }
 
@@ -68,7 +68,8 @@ func (c Config) Validate() error {
 func (c Config) Setup() nemesis.Setup {
 	setup := c.Options.Setup("sim", slices.Clone(nodeNames[:]), concurrency)
 	setup.Healing = []edn.Value{edn.Keyword(target.AddNode)}
-	setup.Triggers = c.Observe != None
+	setup.Triggers, setup.After = c.Observe != None, c.Observe != None
+	setup.Faults = append(setup.Faults, target.PowerLossFault())
 	for i := range min(c.UselessFaults, maxExtras) {
 		fault := nemesis.Fault{
 			F:      edn.Keyword(fmt.Sprintf("extra-%d", i+1)),

@@ -72,7 +72,7 @@ type monkey struct {
 }
 
 func newMonkey(seed int64) *monkey {
-	kinds := slices.DeleteFunc(kindNames(), func(name string) bool { return name == "" || strings.HasSuffix(name, ".") })
+	kinds := kindNames(0)[unseen+1 : firstStartUpKind]
 	return &monkey{rand: target.Rand(seed, "monkey"), kinds: kinds, firings: map[string]int{}}
 }
 
@@ -89,7 +89,7 @@ func (m *monkey) Next(r nemesis.Request) (nemesis.Decision, error) {
 	m.strike = nil
 	if decision.Op == nil && r.Time >= m.due {
 		m.due = r.Time + span{0, 2 * time.Second}.draw(m.rand)
-		switch fault, n := pick(m.rand, target.Faults()), m.rand.IntN(10); {
+		switch fault, n := pick(m.rand, Config{}.Setup().Faults), m.rand.IntN(10); {
 		case n < 2:
 			decision.Op = m.op(fault.F, pick(m.rand, fault.Values))
 		case n < 3 && len(r.Offers) > 0:
@@ -114,7 +114,7 @@ func (m *monkey) Fire(f nemesis.Firing) (nemesis.Strike, error) {
 	m.firings[f.Kind]++
 	switch n := m.rand.IntN(8); {
 	case n < 3:
-		m.strike = m.op(edn.Keyword(target.Kill), nodes(f.Node))
+		m.strike = m.op(edn.Keyword(pick(m.rand, []string{target.Kill, target.PowerLoss})), nodes(f.Node))
 	case n < 5:
 		m.strike = m.op(edn.Keyword(target.StartPartition), isolate(f.Node))
 	case n < 6:
@@ -123,7 +123,7 @@ func (m *monkey) Fire(f nemesis.Firing) (nemesis.Strike, error) {
 		offer := pick(m.rand, m.offers)
 		m.strike = m.op(offer.F, offer.Value)
 	default:
-		m.strike = m.op(edn.Keyword(target.Kill), edn.Keyword("all"))
+		m.strike = m.op(edn.Keyword(target.PowerLoss), edn.Keyword("all"))
 	}
 	return nemesis.Strike{Decision: m.strike.Decision}, nil
 }
@@ -210,11 +210,8 @@ func TestSameSeedSameRunHoweverItIsWatched(t *testing.T) {
 }
 
 func TestEventsAreWellFormed(t *testing.T) {
-	for observe, want := range map[Observation][]string{
-		Functions: {"raft.becomeLeader", "worker.task1", "wal.sync", "recv.append"},
-		Logs:      {"raft.becomeLeader", "worker.task1"},
-		None:      nil,
-	} {
+	some := []string{"log:became leader", "fn:raft.becomeLeader", "fn:worker.task1", "file:sync *.wal", "net:recv tcp/2380 <512B"}
+	for observe, want := range map[Observation][]string{Functions: some, Logs: some[:1], None: nil} {
 		kinds, through := map[string]bool{}, map[string]time.Duration{}
 		sent, received := map[nemesis.MessageID]time.Duration{}, map[nemesis.MessageID]time.Duration{}
 		c := jepsen(1, 2*time.Minute)
@@ -233,7 +230,7 @@ func TestEventsAreWellFormed(t *testing.T) {
 				t.Fatalf("message %d arrived before it was sent", id)
 			}
 		}
-		got := slices.DeleteFunc([]string{"raft.becomeLeader", "worker.task1", "wal.sync", "recv.append"}, func(k string) bool { return !kinds[k] })
+		got := slices.DeleteFunc(slices.Clone(some), func(k string) bool { return !kinds[k] })
 		if !slices.Equal(got, want) {
 			t.Errorf("observing %s gave %v", observe, slices.Sorted(maps.Keys(kinds)))
 		}

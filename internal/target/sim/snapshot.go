@@ -14,8 +14,8 @@ const (
 	// before it in memory for followers that are a little behind.
 	snapshotEntries = 60
 	catchUpEntries  = 20
-	// The backend is committed every backendTicks.
-	backendTicks = 16
+	// The backend is committed every backendTicks, and a file of metrics is replaced every metricsTicks.
+	backendTicks, metricsTicks = 16, 40
 	// writebackTicks is how long the kernel leaves a write unsynced.
 	writebackTicks = 4
 )
@@ -43,14 +43,31 @@ func (s *store) load(snapshot *pb.Snapshot) {
 	s.members = members{voters: snapshot.GetMetadata().GetConfState().GetVoters(), index: data.MembersIndex}
 }
 
+// savingSnapshot writes one beside the old, and then renames it.
+func savingSnapshot(rename func(*process)) []*stage {
+	return []*stage{
+		{event: saveSnapshot, takes: writeTime, result: snapshotCreate},
+		{takes: snapshotTime, result: snapshotWrite},
+		{takes: syncTime, result: snapshotSync},
+		{takes: writeTime, do: rename, result: snapshotRename},
+		{result: loggedSave},
+	}
+}
+
 var (
-	createSnapshotStage = &stage{event: createSnapshot}
-	saveOwnStage        = &stage{event: saveSnapshot, takes: snapshotTime, do: (*process).saveOwnSnapshot}
-	compactStage        = &stage{event: compactLog, takes: syncTime, do: (*process).compact}
-	saveReceivedStage   = &stage{event: saveSnapshot, takes: snapshotTime, do: (*process).saveReceivedSnapshot}
-	restoreStage        = &stage{event: restoreSnapshot, takes: snapshotTime, do: (*process).restore}
-	setIndexStage       = &stage{event: saveIndex, takes: writeTime, do: (*process).setBackendIndex}
-	commitBackendStage  = &stage{event: commitBackend, takes: syncTime, do: func(p *process) { p.node.disk.backend = p.table }}
+	createSnapshotStage = &stage{event: createSnapshot, result: loggedSnapshotDue}
+	saveOwnStages       = savingSnapshot((*process).saveOwnSnapshot)
+	saveReceivedStages  = savingSnapshot((*process).saveReceivedSnapshot)
+	compactStages       = []*stage{{takes: syncTime, do: (*process).compact, result: walUnlink}, {result: loggedCompaction}}
+	restoreStage        = &stage{event: restoreSnapshot, takes: snapshotTime, do: (*process).restore, result: loggedRestore}
+	backendStages       = []*stage{
+		{event: commitBackend},
+		syncStage,
+		{takes: writeTime, do: (*process).setBackendIndex, result: backendWrite},
+		{takes: syncTime, do: func(p *process) { p.node.disk.backend = p.table }, result: backendSync},
+	}
+	// No bug is here, but a strategy can't know that.
+	metricsStages = []*stage{{result: metricsCreate}, {result: metricsWrite}, {result: metricsRename}}
 )
 
 func (p *process) snapshotDue() bool {
@@ -60,11 +77,13 @@ func (p *process) snapshotDue() bool {
 
 func (p *process) planSnapshot() {
 	p.snapshotNeeded = false
+	first, second := saveOwnStages, compactStages
 	if p.makes(compactBeforeSnapshot) {
-		p.plan(createSnapshotStage, syncStage, compactStage, saveOwnStage)
-	} else {
-		p.plan(createSnapshotStage, syncStage, saveOwnStage, compactStage)
+		first, second = second, first
 	}
+	p.plan(createSnapshotStage, syncStage)
+	p.plan(first...)
+	p.plan(second...)
 }
 
 func (p *process) saveOwnSnapshot() {
@@ -82,9 +101,9 @@ func (p *process) compact() {
 func (p *process) planInstall() {
 	if p.makes(stateBeforeSnapshot) {
 		p.planSave()
-		p.plan(saveReceivedStage)
+		p.plan(saveReceivedStages...)
 	} else {
-		p.plan(saveReceivedStage)
+		p.plan(saveReceivedStages...)
 		p.planSave()
 	}
 	p.plan(restoreStage)
@@ -98,7 +117,10 @@ func (p *process) saveReceivedSnapshot() {
 }
 
 func (p *process) restore() {
-	p.load(p.ready.Snapshot)
+	cached := p.table.Cells
+	if p.load(p.ready.Snapshot); p.makes(cacheOutlivesSnapshot) && p.servedRead {
+		p.table.Cells = cached
+	}
 	p.lastMemberChange = p.members.index
 	p.noteMemberChanges(p.log.entries)
 }
@@ -110,7 +132,10 @@ func (p *process) planUpkeep() {
 		p.node.disk.sync()
 	}
 	if p.ticks%backendTicks == 0 && p.table.Index > p.node.disk.backend.Index {
-		p.plan(syncStage, setIndexStage, commitBackendStage)
+		p.plan(backendStages...)
+	}
+	if p.ticks%metricsTicks == 0 {
+		p.plan(metricsStages...)
 	}
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -11,14 +12,26 @@ import (
 	"qnemesis/internal/must"
 )
 
-var (
-	recoverStage = &stage{event: serverStart, takes: span{30 * time.Millisecond, 100 * time.Millisecond}, do: (*process).recoverState}
-	listenStage  = &stage{event: serverListen, do: (*process).listen}
+var startUpStages = slices.Concat(
+	[]*stage{{event: serverStart, result: lockCreate}},
+	chatter(0, startUpKinds/2),
+	[]*stage{{takes: span{30 * time.Millisecond, 100 * time.Millisecond}, do: (*process).recoverState, result: loggedStart}},
+	chatter(startUpKinds/2, startUpKinds),
+	[]*stage{{do: (*process).listen, result: loggedListening}},
 )
+
+func chatter(from, to kind) (stages []*stage) {
+	for k := from; k < to; k++ {
+		stages = append(stages, &stage{event: firstStartUpKind + k})
+	}
+	return stages
+}
 
 // recoverState rebuilds the state machine and the log from the disk.
 func (p *process) recoverState() {
 	d := &p.node.disk
+	// It is about to vouch for whatever a killed process left unsynced.
+	d.sync()
 	p.load(d.snapshot)
 	if d.backend.Index > p.table.Index {
 		p.table = d.backend

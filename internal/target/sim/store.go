@@ -20,6 +20,7 @@ type store struct {
 	lastMemberChange uint64
 	// snapshotNeeded says that a member is missing from the latest snapshot.
 	snapshotNeeded bool
+	servedRead     bool
 	waiting        [concurrency]*request
 }
 
@@ -61,8 +62,8 @@ func decodeRequest(data []byte) request {
 }
 
 var (
-	readStage  = &stage{event: serveRead, do: (*process).read}
-	writeStage = &stage{event: serveWrite, do: (*process).write}
+	readStage  = &stage{do: (*process).read}
+	writeStage = &stage{do: (*process).write}
 	noLeader   = target.Reply{Type: edn.Fail, Error: "no leader"}
 )
 
@@ -77,7 +78,8 @@ func (p *process) planRequest(r *request) {
 
 func (p *process) read() {
 	switch r := p.input.request; {
-	case p.makes(unconfirmedRead) && p.role == raft.StateLeader, p.makes(readAtStartup) && !p.foundLeader:
+	case p.makes(unconfirmedRead) && p.role == raft.StateLeader, p.makes(readAtStartup) && !p.foundLeader,
+		p.makes(servesAlone) && p.members.has(p.node.id()) && p.ticks-p.led > abandonedTicks:
 		p.answerRead(r)
 	case p.leader == raft.None:
 		p.answer(r, noLeader)
@@ -141,6 +143,7 @@ func (p *process) waitingFor(decoded request) *request {
 }
 
 func (p *process) answerRead(r *request) {
+	p.servedRead = true
 	p.answer(r, target.Reply{Type: edn.OK, Value: p.table.get(r.Key)})
 }
 
