@@ -23,7 +23,7 @@ func (c *campaign) restore(replay func(*engine.Campaign) error) (*engine.Campaig
 	}
 	loaded := engine.NewCampaign(c.key.Strategy, fresh)
 	err = c.server.store.LoadCheckpoint(c.key, func(saved io.Reader) (err error) {
-		loaded, err = engine.LoadCampaign(saved, c.server.strategy)
+		loaded, err = engine.ReadCampaign(saved, c.server.strategy)
 		return err
 	})
 	if err != nil {
@@ -34,6 +34,9 @@ func (c *campaign) restore(replay func(*engine.Campaign) error) (*engine.Campaig
 
 // replayExactly leaves the engine as it was before it stopped, if it gives every reply as it did then.
 func (c *campaign) replayExactly(loaded *engine.Campaign) error {
+	if loaded.NeedsRecall() {
+		return errAnswersDiffer
+	}
 	return c.replay(loaded, func(state *engine.Run, in *input, answered uint32) error {
 		if in.Answer != answered {
 			return errAnswersDiffer

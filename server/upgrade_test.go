@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +68,10 @@ func checkCarriesOn(t *testing.T, data string, stored nemesis.Document, test *pl
 	if closed := loaded.Steps - stored.Steps; closed == 0 || closed == 1 {
 		loaded.Steps = stored.Steps
 	}
+	// Both stores are from before adaptive was redesigned.
+	loaded.Warnings = slices.DeleteFunc(loaded.Warnings, func(w string) bool {
+		return strings.Contains(w, "learns it afresh") || strings.Contains(w, "strategy has changed")
+	})
 	if !reflect.DeepEqual(loaded, stored) {
 		t.Errorf("the open run was\n%+v, and is\n%+v", stored, loaded)
 	}

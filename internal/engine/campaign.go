@@ -30,6 +30,8 @@ type Campaign struct {
 	runs     map[string]*Run
 	// unread are the parts of its checkpoint that this version has no use for.
 	unread []unreadPart
+	// orphans are the runs whose planners could not read what was saved.
+	orphans []*Run
 	// recalled is set during Recall.
 	recalled map[string][]protocol.Step
 }

@@ -64,6 +64,22 @@ type Strategies func(protocol.Strategy) (strategy.Strategy, error)
 
 // LoadCampaign reads what Save wrote, in this or any earlier version. The runs carry on as they would have.
 func LoadCampaign(source io.Reader, strategies Strategies) (*Campaign, error) {
+	c, err := ReadCampaign(source, strategies)
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range c.orphans {
+		run.disown()
+	}
+	c.orphans = nil
+	return c, nil
+}
+
+// NeedsRecall reports whether a run was saved in the middle of a step that this version's strategy can't finish.
+func (c *Campaign) NeedsRecall() bool { return len(c.orphans) > 0 }
+
+// ReadCampaign is LoadCampaign for a caller that has later steps on record, and so must call Recall if it is needed.
+func ReadCampaign(source io.Reader, strategies Strategies) (*Campaign, error) {
 	l := &loader{strategies: strategies, campaign: NewCampaign("", nil)}
 	current, err := release1.Migrate(bufio.NewReader(source))
 	if err == nil {
@@ -75,9 +91,8 @@ func LoadCampaign(source io.Reader, strategies Strategies) (*Campaign, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading a campaign's checkpoint: %w", err)
 	}
-	for _, run := range l.orphans {
+	for _, run := range l.campaign.orphans {
 		run.warn("the run's strategy has changed since it began, so it lost its place in the episode")
-		run.disown()
 	}
 	return l.campaign, nil
 }
@@ -88,8 +103,6 @@ type loader struct {
 	// run is the one that is being read, and expected are the parts that may come next.
 	run      *Run
 	expected []checkpoint.Part
-	// orphans are the runs whose planners could not read what was saved.
-	orphans []*Run
 }
 
 func (l *loader) load(label checkpoint.Label, data io.Reader) (err error) {
@@ -118,18 +131,21 @@ func (l *loader) load(label checkpoint.Label, data io.Reader) (err error) {
 		part.data, err = io.ReadAll(data)
 		c.unread = append(c.unread, part)
 	case l.run != nil && strings.HasPrefix(label.Name, plannerPrefix+"/"):
-		l.orphans = append(l.orphans, l.run)
+		c.orphans = append(c.orphans, l.run)
 	default:
 		err = errors.New("it is from a later version of qnemesis")
 	}
 	return err
 }
 
-func (c *Campaign) warnings() (warnings []string) {
-	for _, part := range c.unread {
-		warnings = append(warnings, fmt.Sprintf(
-			"this version's %s can't use what an earlier one learned (the checkpoint's part %v), and learns it afresh; the old part stays in the store",
-			c.s.Strategy, part.Label))
+func (c *Campaign) warnings() []string {
+	if len(c.unread) == 0 {
+		return nil
 	}
-	return warnings
+	var labels []string
+	for _, part := range c.unread {
+		labels = append(labels, part.Label.String())
+	}
+	return []string{fmt.Sprintf("this version's %s can't use what an earlier one learned, and learns it afresh. The old parts stay in the store: %s",
+		c.s.Strategy, strings.Join(labels, "; "))}
 }

@@ -32,7 +32,7 @@ func keyOf(step protocol.Step) stepKey { return stepKey{step.Start, step.F, step
 // ever, but the strategy plans nothing, and the replies mean nothing. That is for input which
 // was answered by a strategy that has since changed. stored has the open runs' steps so far.
 func (c *Campaign) Recall(stored map[string][]protocol.Step) {
-	c.recalled = stored
+	c.recalled, c.orphans = stored, nil
 	for _, run := range c.runs {
 		run.beginRecall(stored[run.s.ID])
 	}
