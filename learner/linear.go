@@ -16,9 +16,11 @@ const (
 	exploration = 0.05
 	// groupExploration is the share that follow it as far as the group, so that a few bad tries don't write a whole group off.
 	groupExploration = 0.2
-	replays          = 16
-	memory           = 2048
-	rewardClip       = 5
+	// baselineRate is how many times faster a state's own value is learned than an action's.
+	baselineRate = 4
+	replays      = 16
+	memory       = 2048
+	rewardClip   = 5
 	// rewardDecay sets how quickly the reward's mean and spread follow it down.
 	rewardDecay = 0.002
 )
@@ -44,6 +46,11 @@ type Transition struct {
 	// Marks are the things that the step saw. The rarer they are, the greater its reward.
 	Marks []int32
 	Next  Situation
+	// Cost, if it is set, divides their rarity: it is how long the step took, in any unit.
+	Cost float32
+	// Relative has what all actions earn in a state learned apart, and left out of their values.
+	// Otherwise, as rewards dwindle, an action that is never scored comes to look the best.
+	Relative bool
 }
 
 // Linear is Q-learning with a linear value over features, rewarded for rarity.
@@ -61,6 +68,8 @@ type linearState struct {
 	Steps          int
 	Mean, Variance float64
 	Rewards        int
+	// Baseline is indexed by feature.
+	Baseline []float32
 }
 
 // Value returns Q(features, action), in standard deviations of the reward.
@@ -72,7 +81,11 @@ func (l *Linear) sum(features []int32, row int32) float64 {
 	if int(row) >= len(l.s.Weights) {
 		return 0
 	}
-	weights, total := l.s.Weights[row], float32(0)
+	return sumOf(l.s.Weights[row], features)
+}
+
+func sumOf(weights []float32, features []int32) float64 {
+	total := float32(0)
 	for _, feature := range features {
 		if int(feature) < len(weights) {
 			total += weights[feature]
@@ -138,7 +151,7 @@ func (l *Linear) Learn(random *rand.Rand, step Transition) float64 {
 }
 
 func (l *Linear) update(step *Transition) float64 {
-	reward := l.reward(step.Marks)
+	reward := l.reward(step)
 	target := reward
 	if len(step.Next.Actions) > 0 {
 		chances, values := l.Policy(step.Next)
@@ -146,8 +159,17 @@ func (l *Linear) update(step *Transition) float64 {
 			target += gamma * chance * values[i]
 		}
 	}
+	if step.Relative {
+		target += gamma*sumOf(l.s.Baseline, step.Next.Features) - sumOf(l.s.Baseline, step.Features)
+	}
 	// The learning rate is shared among the active weights.
 	change := float32(alpha * (target - l.Value(step.Features, step.Action)) / float64(2*len(step.Features)))
+	if step.Relative {
+		for _, feature := range step.Features {
+			l.s.Baseline = grown(l.s.Baseline, int(feature))
+			l.s.Baseline[feature] += baselineRate * change
+		}
+	}
 	for _, row := range [...]int32{step.Action.Group, step.Action.ID} {
 		l.s.Weights = grown(l.s.Weights, int(row))
 		for _, feature := range step.Features {
@@ -158,10 +180,13 @@ func (l *Linear) update(step *Transition) float64 {
 	return reward
 }
 
-func (l *Linear) reward(marks []int32) float64 {
+func (l *Linear) reward(step *Transition) float64 {
 	total := float32(0)
-	for _, mark := range marks {
+	for _, mark := range step.Marks {
 		total += l.s.Rarity[mark]
+	}
+	if step.Cost > 0 {
+		total /= step.Cost
 	}
 	deviation := math.Sqrt(float64(total)) - l.s.Mean
 	l.s.Rewards++

@@ -82,10 +82,10 @@ func TestARunCarriesOnUnderAChangedStrategyAndTheOldWeightsStay(t *testing.T) {
 		return successor{adaptive.New()}, nil
 	}))
 	x.Run = x.Campaign.Run("r")
-	x.RunFor(time.Minute)
+	x.RunFor(3 * time.Minute)
 
 	after := x.Run.Document()
-	if after.Faults < before.Faults+10 || after.NemesisOps != 2*int64(len(x.Ops)) || !strings.Contains(fmt.Sprint(after.Warnings), `"strategy/learned", version 1`) {
+	if after.Faults < before.Faults+10 || after.NemesisOps != 2*int64(len(x.Ops)) || !strings.Contains(fmt.Sprint(after.Warnings), `"strategy/learned", version 2`) {
 		t.Errorf("after %d ops, the run has gone from %+v to %+v", len(x.Ops), before, after)
 	}
 	for i, op := range x.Ops[1:] {
@@ -93,7 +93,7 @@ func TestARunCarriesOnUnderAChangedStrategyAndTheOldWeightsStay(t *testing.T) {
 			t.Fatalf("decision %d came after %d", op.Decision, x.Ops[i].Decision)
 		}
 	}
-	weights := checkpoint.Label{Name: "strategy/learned", Version: 1}
+	weights := checkpoint.Label{Name: "strategy/learned", Version: 2}
 	if !bytes.Equal(part(t, saved(x), weights), part(t, old, weights)) {
 		t.Error("the old weights have changed")
 	}

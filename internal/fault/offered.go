@@ -40,6 +40,17 @@ func (l *Ledger) mend(op Outcome) {
 	l.s.Traces = left
 }
 
+// Lasts reports whether a fault would stand until some op heals it.
+func (l *Ledger) Lasts(f string) bool { return len(l.roles.of(f).HealedBy) > 0 }
+
+// Stands reports whether a fault is waiting for its healing.
+func (l *Ledger) Stands(f string) bool {
+	if i := l.catalogue.Position(f); i >= 0 && l.catalogue.Faults[i].Undo != nil {
+		return l.Condition().Active(i)
+	}
+	return l.Lasts(f) && slices.ContainsFunc(l.s.Traces, func(t trace) bool { return t.F == f })
+}
+
 // Wellness is how far a cluster is from what the nemesis did to it.
 type Wellness uint8
 

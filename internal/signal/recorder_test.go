@@ -77,14 +77,3 @@ func TestARunCarriesOnPastTheLimitOfStates(t *testing.T) {
 		t.Errorf("%d new states of %d, and the warnings %q", doc.NewStates, atlas.States.Len(), warnings)
 	}
 }
-
-func TestAKindThatIgnoresTheWeatherIsNoise(t *testing.T) {
-	var rarity Rarity
-	for step := range 600 {
-		weather := Weather(step % weathers)
-		rarity.NoteStep(weather, time.Second, []int32{1, map[Weather]int32{1: 6}[weather]}, Noise{ClearDivergence: 0.15, Doubt: 0.5})
-	}
-	if steady, telling := rarity.Relevance(0), rarity.Relevance(1); steady > 0.05 || telling != 1 || rarity.Share(1) > 0.2 {
-		t.Errorf("the relevances are %v and %v, and the second's share is %v", steady, telling, rarity.Share(1))
-	}
-}

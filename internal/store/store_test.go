@@ -110,7 +110,7 @@ func TestPruning(t *testing.T) {
 		journal("a", second)
 	}
 	must.Do(s.SaveCheckpoint(Campaign{"a", nemesis.Adaptive}, writing([]byte("state"))))
-	must.Do(s.TrimJournal(began.Add(200 * time.Second), func() bool { return true }))
+	must.Do(s.TrimJournal(began.Add(200*time.Second), func() bool { return true }))
 	expect("a", []int64{80, 100, 120, 190}, nil)
 	expect("b", []int64{0}, []int64{0})
 

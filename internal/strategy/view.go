@@ -44,6 +44,8 @@ type Faults interface {
 	Counts() fault.Counts
 	Wellness() (wellness fault.Wellness, doubt string)
 	Discredited(f string) bool
+	Lasts(f string) bool
+	Stands(f string) bool
 }
 
 // Judge is the reading half of a finding.Judge.

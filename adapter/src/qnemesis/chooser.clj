@@ -8,6 +8,7 @@
   (:require [clojure.walk :as walk]
             [qnemesis.glossary :as glossary]
             [qnemesis.renewal :as renewal]
+            [qnemesis.shape :as shape]
             [qnemesis.standing :as standing]
             [qnemesis.strand :as strand]
             [qnemesis.wire :as wire]))
@@ -39,6 +40,7 @@
     {:strands      (mapv #(renewal/await-fresh % 0) strands)
      :nodes        (zipmap (map node-name nodes) nodes)
      :glossary     (glossary/glossary (update (into {} declared) :pairs #(concat pairs %)))
+     :delay        (reduce max 0 (map (comp shape/longest-delay :gen) strands))
      :standing     {}
      :now          0
      :fallback-ops 0}))

@@ -39,6 +39,8 @@
    :schedule   ["QNEMESIS_SCHEDULE" identity]
    :strict?    ["QNEMESIS_STRICT" {"true" true, "1" true, "false" false, "0" false}]
    :recovery-limit ["QNEMESIS_RECOVERY_LIMIT" #(Double/parseDouble %)]
+   :shortest-hold ["QNEMESIS_SHORTEST_HOLD" #(Double/parseDouble %)]
+   :longest-hold ["QNEMESIS_LONGEST_HOLD" #(Double/parseDouble %)]
    :seed       ["QNEMESIS_SEED" #(Long/parseLong %)]
    :fault-rate ["QNEMESIS_FAULT_RATE" #(Double/parseDouble %)]})
 
@@ -67,6 +69,9 @@
       (and (not-any? #{#{}} (vals x)) (fs? (map :fault pairs)) (fs? (map :healing pairs))))
     (listed? x)))
 
+(def ^:private length-of-time
+  [#(and (positive? %) (<= 1e-3 % 1e9)) "a positive number of seconds"])
+
 (def ^:private rules
   {:url            [(matches #"https?://[^\s@/]+(/\S*)?") "a URL such as http://127.0.0.1:5000"]
    :name           [string? "a string"]
@@ -81,7 +86,9 @@
    :ineffective    [values? "a collection of at most 256 values, such as [:no-target]"]
    :schedule       [#(or (string? %) (instance? java.io.File %)) "the path of a schedule's file"]
    :strict?        [boolean? "true or false"]
-   :recovery-limit [#(and (positive? %) (<= 1e-3 % 1e9)) "a positive number of seconds"]
+   :recovery-limit length-of-time
+   :shortest-hold  length-of-time
+   :longest-hold   length-of-time
    :patience       [positive? "a positive number of seconds"]
    :finish-timeout [positive? "a positive number of seconds"]})
 

@@ -18,6 +18,8 @@
     :schedule        QNEMESIS_SCHEDULE    a schedule's file, to play with no server
     :strict?         QNEMESIS_STRICT      let our findings, or an inconclusive run, change :valid?
     :recovery-limit  QNEMESIS_RECOVERY_LIMIT  seconds that a healed cluster may fail its clients; 60
+    :shortest-hold   QNEMESIS_SHORTEST_HOLD   the fewest seconds that :adaptive lets a fault stand; 0.1
+    :longest-hold    QNEMESIS_LONGEST_HOLD    the most; about 100
     :patience        seconds without the server before standing in for it; 5
     :finish-timeout  seconds to keep trying to deliver the verdict; 30"
   (:require [clojure.java.io :as io]
@@ -62,6 +64,7 @@
                                     :nodes       (mapv chooser/node-name (:nodes test))
                                     :concurrency (:concurrency test)
                                     :faults      faults
+                                    :delay       (:delay chooser)
                                     :store       (store-folder test)
                                     :triggers?   (agent/wanted? test (:settings seat))
                                     :after?      (agent/wanted? test (:settings seat))

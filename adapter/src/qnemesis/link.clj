@@ -242,8 +242,9 @@
 (defn open!
   "Starts a run, or throws. `log` takes the text of a warning."
   [settings setup log]
-  (let [chosen (cond-> (select-keys settings [:name :strategy :seed :fault-rate])
-                 (:recovery-limit settings) (assoc :recovery-limit (long (* 1e9 (:recovery-limit settings)))))
+  (let [chosen (into (select-keys settings [:name :strategy :seed :fault-rate])
+                     (for [[option seconds] (select-keys settings [:recovery-limit :shortest-hold :longest-hold])]
+                       [option (long (* 1e9 seconds))]))
         reply  (create-run! settings (merge setup (wire/plain chosen)))
         link   (->Link settings (:run reply) (keyword (:strategy reply)) log
                        (ConcurrentLinkedQueue.) (AtomicLong. -1) (Semaphore. 0)

@@ -28,6 +28,11 @@
   (when (and (sequential? g) (= (count (take max-phases g)) (count (take (inc max-phases) g))))
     (filterv some? g)))
 
+(defn- written-out?
+  "To look into a lazy sequence is to draw from it."
+  [g]
+  (and (sequential? g) (or (counted? g) (instance? clojure.lang.Cycle g))))
+
 (defn idle?
   "Whether this is an op, or a generator of one op, that only sleeps or logs."
   [g]
@@ -200,6 +205,17 @@
             (and (= 1 (count steps)) (phases g)) (split (first steps))
             :else [{:gen g}]))))
 
+(defn longest-delay
+  "The longest of the mean staggers, delays and sleeps that can be seen in a generator, in nanoseconds, or 0."
+  [g]
+  (long (reduce max
+                (case (kind g)
+                  :Stagger (/ (:dt g) 2)
+                  :Delay   (:dt g)
+                  (if (and (map? g) (= :sleep (:type g)) (number? (:value g))) (* 1e9 (:value g)) 0))
+                (map longest-delay (cond (kind g)         (cons (:gen g) (when (written-out? (:gens g)) (take max-phases (:gens g))))
+                                         (written-out? g) (take max-phases g))))))
+
 (defn- endless? [g]
   (or (fn? g) (and (= :Mix (kind g)) (some endless? (:gens g)))))
 
@@ -210,8 +226,7 @@
   (case (kind g)
     (:Stagger :Delay :Cycle) (recur (:gen g))
     :Map                     (map #(assoc g :gen %) (stranded (:gen g)))
-    ;; To look into a lazy sequence is to draw from it.
-    (when (and (sequential? g) (or (counted? g) (instance? clojure.lang.Cycle g)))
+    (when (written-out? g)
       (->> (take max-phases g)
            (drop-while (complement endless?))
            (filter #(and (map? %) (not (record? %)) (not (idle? %))))

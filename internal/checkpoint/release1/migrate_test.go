@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +28,17 @@ func TestTheFirstReleasesRunsOpenWholeAndCarryOn(t *testing.T) {
 
 		var want nemesis.Document
 		must.Do(json.Unmarshal(must.Get(os.ReadFile("testdata/"+strategy+".json")), &want))
-		if got := run.Document(); !reflect.DeepEqual(got, want) {
+		got := run.Document()
+		if strategy == "adaptive" {
+			// It has been redesigned, so it ends the step in progress, and says that it starts again.
+			all := len(got.Warnings)
+			want.Steps++
+			got.Warnings = slices.DeleteFunc(got.Warnings, func(w string) bool { return strings.Contains(w, "afresh") || strings.Contains(w, "strategy has changed") })
+			if all-len(got.Warnings) != 2 {
+				t.Errorf("it had %d warnings, of which these are not about the change: %q", all, got.Warnings)
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: the run is\n%+v, and was\n%+v", strategy, got, want)
 		}
 		decision := must.Get(run.Next(nemesis.Request{Time: want.Duration + time.Second}))
@@ -46,7 +58,9 @@ func TestNothingThatWasSavedGoesUnread(t *testing.T) {
 		after := sizes(rewritten.Bytes())
 		for label, size := range sizes(migrated) {
 			// Gob's numbers for types vary in length.
-			if lost := size - after[label]; lost > 40 {
+			// An open run loses its place in an episode of the earlier adaptive.
+			replaced := strategy == "adaptive" && label == checkpoint.Label{Name: "run/strategy/step", Version: 1}
+			if lost := size - after[label]; lost > 40 && !replaced {
 				t.Errorf("%s: %d of the %d bytes of %v were not read", strategy, lost, size, label)
 			}
 		}

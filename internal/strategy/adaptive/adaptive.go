@@ -1,16 +1,15 @@
-// Package adaptive is our own strategy: Q-learning that is rewarded for rare
-// events, with triggers, and a pace that follows the system.
+// Package adaptive is our own strategy. It lets faults stand for lengths of every scale, strikes
+// at the events that have been struck least, and goes back to the rare ones on purpose.
+// One Q-learner, rewarded for rare events, weighs the faults, the strikes and the returns.
 package adaptive
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"qnemesis/internal/checkpoint"
 	"qnemesis/internal/fault"
 	"qnemesis/internal/protocol"
-	"qnemesis/internal/signal"
 	"qnemesis/internal/strategy"
 	"qnemesis/internal/strategy/episode"
 	"qnemesis/timeline"
@@ -19,20 +18,20 @@ import (
 // campaign is what the runs have learned. Each field is a part of the checkpoint.
 type campaign struct {
 	learned learned
-	rarity  signal.Rarity
-	strikes strikeBook
-	pace    pace
+	scales  scales
+	atlas   atlas
+	routes  routes
 }
 
 // New returns the strategy.
 func New() strategy.Strategy {
-	return &campaign{strikes: strikeBook{Tried: map[strikeKey]int{}, LateSources: map[string]bool{}}}
+	return &campaign{atlas: atlas{LateSources: map[string]bool{}}, routes: routes{}}
 }
 
 func (c *campaign) Parts() []checkpoint.Part {
 	return []checkpoint.Part{
-		checkpoint.Value("learned", 1, &c.learned), checkpoint.Value("rarity", 1, &c.rarity),
-		checkpoint.Value("strikes", 1, &c.strikes), checkpoint.Value("pace", 1, &c.pace),
+		checkpoint.Value("learned", 2, &c.learned), checkpoint.Value("scales", 1, &c.scales),
+		checkpoint.Value("spots", 1, &c.atlas), checkpoint.Value("routes", 1, &c.routes),
 	}
 }
 
@@ -42,17 +41,9 @@ func (c *campaign) Join(v strategy.View) (strategy.Planner, error) {
 		campaign: c, without: v.Setup().Without, steps: episode.NewStepper(v, params.episode),
 		s: plannerState{
 			Seen: seen{Work: make([]int, nodes)}, Activity: make([]float64, nodes),
-			Trails: make([][]timeline.Kind, nodes), SlowOffers: map[string]bool{},
+			Occasions: make([]occasion, nodes), SlowOffers: map[string]bool{},
 		},
 	}, nil
-}
-
-// forget leaves the learner's weights for the number, as they are small for a kind that was seldom seen, and are soon relearned.
-func (c *campaign) forget(kind timeline.Kind) {
-	c.rarity.Forget(kind)
-	if c.strikes.Tried[strikeKey{Kind: kind}] > 0 {
-		maps.DeleteFunc(c.strikes.Tried, func(key strikeKey, _ int) bool { return key.Kind == kind })
-	}
 }
 
 type planner struct {
@@ -63,29 +54,36 @@ type planner struct {
 }
 
 type plannerState struct {
-	Seen seen `cbor:"seen"`
-	// Lesson is what to learn from when the step ends, if the learner chose it.
+	Seen      seen       `cbor:"seen"`
+	Occasions []occasion `cbor:"occasions"`
+	// Lesson is the learner's last choice, and what has come of it so far.
 	Lesson *lesson `cbor:"lesson"`
-	// Slow episodes let faults stand for longer.
-	Slow    bool     `cbor:"slow"`
-	Clients appetite `cbor:"clients"`
-	// Activity is how much each node has sent and served lately, and Trails are its latest rare kinds of event.
-	Activity    []float64         `cbor:"activity"`
-	Trails      [][]timeline.Kind `cbor:"trails"`
-	LastVictims []int             `cbor:"last-victims"`
-	// HealingOffers is how many offers healed when last there were any, which hints at how much is left to heal.
-	HealingOffers int `cbor:"healing-offers"`
+	// Activity is how much each node has sent and served lately.
+	Activity    []float64 `cbor:"activity"`
+	LastVictims []int     `cbor:"last-victims"`
+
+	// Starting is the step's own fault. Once it has completed it joins the Trail, and the Holds if it stands.
+	Starting *leg   `cbor:"starting"`
+	Trail    []leg  `cbor:"trail"`
+	Holds    []hold `cbor:"holds"`
+	// Scale is that of the last round, and LeadEnds when its first fault is to be healed.
+	// Quiet is the share of the chances for company that are passed over.
+	LeadEnds time.Duration `cbor:"lead-ends"`
+	Scale    int           `cbor:"scale"`
+	Quiet    float64       `cbor:"quiet"`
+	Journey  *journey      `cbor:"journey"`
+
 	// SlowOffers names the offered ops that took too long, the last time, for a strike to wait for.
 	SlowOffers map[string]bool `cbor:"slow-offers"`
-	// Armed are the step's triggers. At most one of them strikes, and Fired is then its fault.
-	Armed []armed      `cbor:"armed"`
-	Fired fault.Choice `cbor:"fired"`
+	// Armed are the step's triggers. At most one of them strikes, and is then Fired.
+	Armed []armed `cbor:"armed"`
+	Fired armed   `cbor:"fired"`
 	// Strikes counts those that were carried out.
 	Strikes int64 `cbor:"strikes"`
 }
 
 func (p *planner) Parts() []checkpoint.Part {
-	return []checkpoint.Part{p.steps.Part(), checkpoint.Value("step", 1, &p.s)}
+	return []checkpoint.Part{p.steps.Part(), checkpoint.Value("step", 2, &p.s)}
 }
 
 func (p *planner) uses(part protocol.Part) bool { return !slices.Contains(p.without, part) }
@@ -93,56 +91,94 @@ func (p *planner) uses(part protocol.Part) bool { return !slices.Contains(p.with
 func (p *planner) Observe(v strategy.View, news strategy.News) {
 	p.steps.Observe(v, news)
 	switch news := news.(type) {
-	case strategy.Began:
-		p.s.Slow = p.campaign.pace.nextIsSlow()
+	case strategy.Elapsed:
+		p.campaign.atlas.Clock += time.Duration(news)
 	case strategy.Released:
-		p.s.Seen.addEvents(news)
+		for _, event := range news {
+			p.s.Seen.addEvent(event)
+			p.follow(v, event)
+		}
 	case strategy.ClientOp:
-		p.s.Seen.addClientOp(news)
-		p.timeRecovery(v, news)
+		if p.s.Seen.addClientOp(news) {
+			p.steps.Working(v, news.Time, params.shortest)
+		}
 	case strategy.Completed:
-		if news.Landed() {
-			p.s.LastVictims = news.Nodes
-		}
-		if news.Planned {
-			p.noteOwnOp(v.Step(), news.Outcome)
-		}
+		p.noteOp(v, news)
 	case strategy.Replaced:
-		p.campaign.forget(timeline.Kind(news))
+		// The learner's weights for the number stay, as they are small for a kind that was seldom seen.
+		p.campaign.atlas.forget(timeline.Kind(news))
+		delete(p.campaign.routes, timeline.Kind(news))
 	case strategy.Dropped:
-		p.s.Lesson, p.s.Armed = nil, nil
+		p.s.Lesson, p.s.Armed, p.s.Starting = nil, nil, nil
 	}
 }
 
+func (p *planner) noteOp(v strategy.View, op strategy.Completed) {
+	if op.Landed() {
+		p.s.LastVictims = op.Nodes
+	}
+	if !op.Planned {
+		return
+	}
+	p.noteForStrikes(v, op.Outcome)
+	if started := p.s.Starting; started != nil {
+		p.s.Starting, started.At = nil, op.Completed
+		if !p.hold(v, *started) {
+			started.Length = 0
+		}
+		if op.Landed() {
+			p.extendTrail(*started)
+		}
+	}
+}
+
+// turn is what a step is planned from.
+type turn struct {
+	strategy.View
+	offers []protocol.Offer
+	// all is what the test has, allowed now or not.
+	all []fault.Choice
+}
+
 func (p *planner) Plan(v strategy.View, request protocol.Request) (plan strategy.Plan) {
-	if beat := p.beat(); p.steps.Due(v, beat) {
-		all := p.steps.Choices(v.Faults().Condition(), request.Offers)
-		now, reward := p.learn(v, all, request.Offers)
-		plan = p.steps.Begin(v, p.move(v, now, all, request.Offers, beat), reward, beat)
+	if p.steps.Due(v, params.timer) {
+		p.closeStep(v)
+		move, reward := p.move(turn{v, request.Offers, p.steps.Choices(v.Faults().Condition(), request.Offers)})
+		plan = p.steps.Begin(v, move, reward, params.timer)
 	} else {
-		plan = p.steps.Wait(v, beat)
+		plan = p.steps.Wait(v, params.timer)
 	}
 	plan.Triggers = p.triggers()
 	return plan
 }
 
-func (p *planner) move(v strategy.View, now situation, all []fault.Choice, offers []protocol.Offer, beat time.Duration) episode.Move {
-	p.s.Lesson, p.s.Armed = nil, nil
-	if pending := v.Pending(); pending != nil && v.Faults().Condition().Ready(p.s.Fired.Index) {
-		return p.strike(v, now, *pending)
+// move also returns the reward of the learner's last choice, if this is where that ends.
+func (p *planner) move(t turn) (move episode.Move, reward float64) {
+	p.s.Armed, p.s.Starting = nil, nil
+	p.dropEndedHolds(t)
+	var found bool
+	if pending := t.Pending(); pending != nil && t.Faults().Condition().Ready(p.s.Fired.Blow.Choice.Index) {
+		reward = p.learn(p.situation(t))
+		move, found = p.strike(t, *pending), true
 	}
-	before, _ := p.steps.Episode()
-	move, tending := p.steps.Tend(v, all, offers, beat)
-	if tending {
-		return move
+	if !found {
+		move, found = p.healDue(t)
 	}
-	if number, _ := p.steps.Episode(); number != before {
-		p.s.Slow = p.campaign.pace.nextIsSlow()
+	if !found {
+		move, found = p.travel(t)
 	}
-	move = p.choose(v, now, offers)
-	then, patient := v.Faults().Condition().After(move.Op), false
-	if move.Window, patient = p.window(v, then); !patient {
-		p.arm(v, move.Op, then)
+	if !found && !p.inRound() {
+		// A strike would spoil the rest that this gives the cluster.
+		if move, found = p.steps.Tend(t, t.all, t.offers, params.timer); found {
+			return move, 0
+		}
 	}
-	return move
+	if !found {
+		now := p.situation(t)
+		reward = p.learn(now)
+		move = p.choose(t, now)
+	}
+	move.Window = p.window(t)
+	p.arm(t, move.Op)
+	return move, reward
 }

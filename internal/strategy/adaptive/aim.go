@@ -15,40 +15,34 @@ import (
 type aim uint8
 
 const (
+	// anywhere is for a fault whose nodes we don't pick.
 	anywhere aim = iota
 	// atBusiest takes nodes by how much they send and serve, which tends to put a leader first and outcasts last.
 	atBusiest
+	sparingBusiest
 	atLastVictims
 	aims
 )
 
 func (a aim) String() string {
-	return [aims]string{"", " at the busiest nodes", " at the last victims"}[a]
+	return [aims]string{"", " at the busiest nodes", " sparing the busiest node", " at the last victims"}[a]
 }
 
-// aimed splits each fault that hits only some nodes by whom it goes for.
-func (p *planner) aimed(v strategy.View, options []fault.Choice) (split []fault.Choice, at []aim) {
-	possible := []aim{anywhere, atBusiest}
-	if len(p.s.LastVictims) > 0 {
-		possible = append(possible, atLastVictims)
+type weighedAim struct {
+	aim   aim
+	share float64
+}
+
+// aimsOf splits a fault that hits only some nodes by whom it goes for.
+func (p *planner) aimsOf(v strategy.View, c fault.Choice) []weighedAim {
+	switch {
+	case !selective(v, c) || c.Reach == fault.AnySubset:
+		return []weighedAim{{anywhere, 1}}
+	case len(p.s.LastVictims) == 0:
+		return []weighedAim{{atBusiest, 0.5}, {sparingBusiest, 0.5}}
 	}
-	total := 0.0
-	for _, a := range possible {
-		total += params.aimWeights[a]
-	}
-	split, at = make([]fault.Choice, 0, len(options)*len(possible)), make([]aim, 0, len(options)*len(possible))
-	for _, option := range options {
-		if !selective(v, option) {
-			split, at = append(split, option), append(at, anywhere)
-			continue
-		}
-		share := option.Share / total
-		for _, a := range possible {
-			option.Share = share * params.aimWeights[a]
-			split, at = append(split, option), append(at, a)
-		}
-	}
-	return split, at
+	share := 1 / (2 + params.lastVictimsWeight)
+	return []weighedAim{{atBusiest, share}, {sparingBusiest, share}, {atLastVictims, share * params.lastVictimsWeight}}
 }
 
 func selective(v strategy.View, c fault.Choice) bool {
@@ -64,7 +58,12 @@ func (p *planner) preferredBy(a aim) []int {
 	if a == atLastVictims {
 		return slices.DeleteFunc(nodes, func(node int) bool { return !slices.Contains(p.s.LastVictims, node) })
 	}
-	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Compare(p.s.Activity[b], p.s.Activity[a]) })
+	byActivity := func(a, b int) int { return cmp.Compare(p.s.Activity[b], p.s.Activity[a]) }
+	if a == sparingBusiest {
+		busiest := slices.MinFunc(nodes, byActivity)
+		return slices.DeleteFunc(nodes, func(node int) bool { return node == busiest })
+	}
+	slices.SortStableFunc(nodes, byActivity)
 	return nodes
 }
 
@@ -72,8 +71,9 @@ func (p *planner) aimAt(preferred []int) fault.Aim {
 	return fault.Aim{Preferred: preferred, SparesDead: p.uses(protocol.Masking)}
 }
 
+// noteActivity forgets quickly, so that a new leader soon stands out.
 func (p *planner) noteActivity(elapsed time.Duration) {
-	kept := math.Exp(-params.activityDecay * elapsed.Seconds() / p.beat().Seconds())
+	kept := math.Exp(-2 * elapsed.Seconds() / params.timer.Seconds())
 	for node, work := range p.s.Seen.Work {
 		p.s.Activity[node] = p.s.Activity[node]*kept + float64(work)
 	}

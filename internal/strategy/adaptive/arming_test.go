@@ -2,6 +2,7 @@ package adaptive_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,15 +13,16 @@ import (
 	"qnemesis/internal/signal"
 )
 
-// strikeAll fires the first trigger of every step, and counts the triggers that were armed by their source.
+// strikeAll fires the first trigger of every step, and counts the strikes by their source.
 func strikeAll(x *enginetest.Test, d time.Duration, freezes func(kind string) bool) map[string]int {
-	armed := map[string]int{}
+	struck := map[string]int{}
 	eachTrigger(x, d, func(trigger protocol.Trigger) {
-		armed[signal.SourceOf(trigger.Kind)]++
-		_, err := x.Run.Fire(protocol.Firing{Trigger: trigger.ID, Node: "n2", Time: x.Now, Frozen: trigger.Freeze && freezes(trigger.Kind)})
-		x.Must(err)
+		strike, err := x.Run.Fire(protocol.Firing{Trigger: trigger.ID, Node: "n2", Time: x.Now, Frozen: trigger.Freeze && freezes(trigger.Kind)})
+		if x.Must(err); strike.Decision != 0 {
+			struck[signal.SourceOf(trigger.Kind)]++
+		}
 	})
-	return armed
+	return struck
 }
 
 func startUpLines(n int) (kinds []string) {
@@ -40,28 +42,48 @@ func TestStrikesLeaveRoomForOtherFaults(t *testing.T) {
 	}
 }
 
-func TestKindsThatComeInACrowdAreArmedLessEach(t *testing.T) {
+func TestKindsThatComeInACrowdAreStruckLessEach(t *testing.T) {
 	const lines = 60
 	x := triggeredTest(t, protocol.Adaptive, 0, 1, 2)
 	rerunWith(x, func(setup *protocol.Setup) { setup.Without = []protocol.Part{protocol.Learning} })
 	x.Events = func(op protocol.Op) []string {
-		return map[string][]string{"start": startUpLines(lines), "stop-partition": {"alone:1"}}[op.F.Name()]
+		return map[string][]string{"start": startUpLines(lines), "stop-partition": {"few:1", "few:2", "few:3"}}[op.F.Name()]
 	}
-	armed := map[string]int{}
-	eachTrigger(x, time.Hour, func(trigger protocol.Trigger) { armed[signal.SourceOf(trigger.Kind)]++ })
-	if armed["start-up"] == 0 || armed["alone"] < 5*armed["start-up"]/lines {
-		t.Errorf("armed %v, with %d kinds of start-up", armed, lines)
+	struck := strikeAll(x, 2*time.Hour, func(string) bool { return true })
+	if struck["start-up"] == 0 || struck["few"]/3 < 2*struck["start-up"]/lines {
+		t.Errorf("struck %v, with %d kinds of start-up", struck, lines)
 	}
 }
 
-func TestASourceThatCannotFreezeIsArmedLess(t *testing.T) {
+func TestASourceThatCannotFreezeIsStruckLess(t *testing.T) {
 	x := triggeredTest(t, protocol.Adaptive, 0)
 	x.Events = func(op protocol.Op) []string {
-		return map[string][]string{"start": {"log:started", "fn:start"}}[op.F.Name()]
+		return map[string][]string{"start": {"first:start", "log:started", "fn:listen"}}[op.F.Name()]
 	}
-	armed := strikeAll(x, 2*time.Hour, func(kind string) bool { return strings.HasPrefix(kind, "fn:") })
-	if armed["log"] == 0 || 3*armed["log"] > 2*armed["fn"] {
-		t.Errorf("armed %v", armed)
+	struck := strikeAll(x, 2*time.Hour, func(kind string) bool { return !strings.HasPrefix(kind, "log:") })
+	if struck["log"] == 0 || 2*struck["log"] > struck["fn"] {
+		t.Errorf("struck %v", struck)
+	}
+}
+
+func TestAnEventIsArmedByItselfWhateverItComesAfter(t *testing.T) {
+	x := triggeredTest(t, protocol.Adaptive, 0, 1, 2)
+	rerunWith(x, func(setup *protocol.Setup) { setup.After = true })
+	x.Events = func(op protocol.Op) []string {
+		if op.F.Name() == "kill" || op.F.Name() == "pause" {
+			return nil
+		}
+		return []string{"fn:after " + op.F.Name(), "file:rename"}
+	}
+	var struckAfter []string
+	eachTrigger(x, 20*time.Minute, func(trigger protocol.Trigger) {
+		strike, err := x.Run.Fire(protocol.Firing{Trigger: trigger.ID, Node: "n2", Time: x.Now, Frozen: trigger.Freeze})
+		if x.Must(err); strike.Decision != 0 && trigger.Kind == "file:rename" {
+			struckAfter = append(struckAfter, trigger.After)
+		}
+	})
+	if len(struckAfter) == 0 || struckAfter[0] != "" || !slices.Contains(struckAfter, "fn:after start") {
+		t.Errorf("it was struck after %q", struckAfter)
 	}
 }
 

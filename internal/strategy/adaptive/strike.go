@@ -9,39 +9,7 @@ import (
 	"qnemesis/internal/signal"
 	"qnemesis/internal/strategy"
 	"qnemesis/internal/strategy/episode"
-	"qnemesis/timeline"
 )
-
-// strikeBook counts a campaign's strikes.
-type strikeBook struct {
-	Total int               `cbor:"total"`
-	Tried map[strikeKey]int `cbor:"tried"`
-	// LateSources are the sources of events that could not freeze their node, the last time that one was asked to.
-	LateSources map[string]bool `cbor:"late-sources"`
-}
-
-// strikeKey is a kind of event with a fault, at some level of detail.
-type strikeKey struct {
-	Kind    timeline.Kind `cbor:"kind"`
-	Fault   string        `cbor:"fault"`
-	Context string        `cbor:"context"`
-}
-
-// keys are the strike by its kind of fault, by its spec, and by the faults that were active.
-func (a *armed) keys() (group, spec, context strikeKey) {
-	return strikeKey{a.Kind, a.Choice.Group, ""}, strikeKey{a.Kind, a.Choice.Name, ""}, strikeKey{a.Kind, a.Choice.Group, a.Context}
-}
-
-func (b *strikeBook) note(a *armed, firing protocol.Firing) {
-	b.Total++
-	if a.Trigger.Freeze {
-		b.LateSources[signal.SourceOf(a.Trigger.Kind)] = !firing.Frozen
-	}
-	group, spec, context := a.keys()
-	for _, key := range [...]strikeKey{{Kind: a.Kind}, group, spec, context} {
-		b.Tried[key]++
-	}
-}
 
 // Strike disarms the other triggers, if the firing's is still armed.
 func (p *planner) Strike(v strategy.View, firing protocol.Firing) strategy.Strike {
@@ -50,38 +18,65 @@ func (p *planner) Strike(v strategy.View, firing protocol.Firing) strategy.Strik
 		return strategy.Strike{Triggers: p.triggers()}
 	}
 	fired, now := p.s.Armed[at], v.Faults().Condition()
-	p.s.Armed, p.s.Fired = nil, fired.Choice
-	p.campaign.strikes.note(&fired, firing)
-	victim := firing.Node
-	if fired.AtPeer && slices.Contains(now.Nodes, firing.Peer) {
-		victim = firing.Peer
+	p.s.Armed, p.s.Fired = nil, fired
+	p.campaign.atlas.noteStrike(fired, firing)
+	p.arrive(fired.Spot.occasion())
+	own, choice := slices.Index(now.Nodes, firing.Node), fired.Blow.Choice
+	victims := []int{own}
+	if fired.Blow.Elsewhere {
+		victims = slices.DeleteFunc(p.preferredBy(atBusiest), func(node int) bool { return node == own })
 	}
-	aim := p.aimAt([]int{slices.Index(now.Nodes, victim)})
-	strike := strategy.Strike{Op: strategy.Expected(v).Propose(fired.Choice, nil, aim, p.steps.Random), Hold: fault.LongestHold}
-	if now.Faults[fired.Choice.Index].Effect == protocol.Partition || victim != firing.Node {
-		strike.Hold = fault.HoldFor(now.Took(fired.Choice.Index))
+	strike := strategy.Strike{Op: strategy.Expected(v).Propose(choice, nil, p.aimAt(victims), p.steps.Random), Hold: fault.LongestHold}
+	if now.Faults[choice.Index].Effect == protocol.Partition || fired.Blow.Elsewhere {
+		strike.Hold = fault.HoldFor(now.Took(choice.Index))
 	}
 	return strike
 }
 
-// strike makes a move of the strike that is waiting.
-func (p *planner) strike(v strategy.View, now situation, pending strategy.Pending) episode.Move {
-	p.steps.CountStrike()
-	p.s.Lesson = &lesson{now.Features, p.campaign.learned.action(p.s.Fired, anywhere, 0)}
-	window, _ := p.window(v, v.Faults().Condition().After(&pending.Op))
-	return episode.Move{Window: window, Step: strategy.Step{
-		Op: &pending.Op, Trigger: &pending.Firing,
-		Why: fmt.Sprintf("%s, as %s happened on %s", p.s.Fired.Name, pending.Firing.Kind, pending.Firing.Node),
-	}}
+func (a *atlas) noteStrike(fired armed, firing protocol.Firing) {
+	if fired.Trigger.Freeze {
+		a.LateSources[signal.SourceOf(fired.Trigger.Kind)] = !firing.Frozen
+	}
+	for _, key := range slices.Compact([]spotKey{fired.Spot, {alone, fired.Spot.Kind}}) {
+		if s := a.find(key); s != nil {
+			s.Tried = append(s.Tried, make([]float64, len(a.Blows)-len(s.Tried))...)
+			s.Tried[fired.Blow.Number]++
+			s.Tries++
+		}
+	}
 }
 
-func (p *planner) noteOwnOp(step *strategy.Progress, op fault.Outcome) {
+// strike makes a move of the strike that is waiting. What follows is the strike's own lesson.
+func (p *planner) strike(t turn, pending strategy.Pending) episode.Move {
+	p.steps.CountStrike()
+	fired, choice := p.s.Fired, p.s.Fired.Blow.Choice
+	if s := p.campaign.atlas.find(fired.Spot); s != nil {
+		p.s.Lesson = &lesson{Features: s.Features, Action: fired.Blow.Action, Fresh: true}
+	}
+	// A kill does its work as the node comes back, and no other can strike until then.
+	now := t.Faults().Condition()
+	effect := effectOf(now, choice)
+	length := p.sideLength(t, effect, effect == protocol.Kill || stopsCluster(now, choice, anywhere))
+	if !p.inRound() {
+		p.lead(t, length)
+	}
+	p.s.Starting = &leg{Group: choice.Group, Name: choice.Name, Aim: sparingBusiest, Length: length}
+	why := fmt.Sprintf("%s for %s, as %s happened on %s", choice.Name, rounded(length), pending.Firing.Kind, pending.Firing.Node)
+	if after := fired.Trigger.After; after != "" {
+		why += " after " + after
+	}
+	return episode.Move{Step: strategy.Step{Op: &pending.Op, Trigger: &pending.Firing, Why: why}}
+}
+
+// noteForStrikes takes the op of a step. One that waited for a frozen node says nothing of its own speed.
+func (p *planner) noteForStrikes(v strategy.View, op fault.Outcome) {
+	step := v.Step()
 	if step.Record.Trigger != nil && op.Landed() {
 		p.s.Strikes++
 	}
-	if op.Completed-op.Invoked <= params.slowOp {
+	if op.Completed-op.Invoked <= params.timer {
 		delete(p.s.SlowOffers, op.F)
-	} else if step.Op.Offer != fault.NotOffered && len(p.s.SlowOffers) < protocol.MaxFaults {
+	} else if step.Op.Offer != fault.NotOffered && v.Pending() == nil && len(p.s.SlowOffers) < protocol.MaxFaults {
 		p.s.SlowOffers[op.F] = true
 	}
 }

@@ -53,8 +53,8 @@ func eachTrigger(x *enginetest.Test, d time.Duration, visit func(protocol.Trigge
 	}
 }
 
-func TestAStrikeHitsTheNodeOfItsEventAndFiresOnce(t *testing.T) {
-	x, strikes := triggeredTest(t, protocol.Adaptive, 0, 1, 2), int64(0)
+func TestAStrikeMostlyHitsTheNodeOfItsEventAndFiresOnce(t *testing.T) {
+	x, strikes, elsewhere := triggeredTest(t, protocol.Adaptive, 0, 1, 2), int64(0), int64(0)
 	eachTrigger(x, 30*time.Minute, func(trigger protocol.Trigger) {
 		if slices.Contains(suffering(x, "kill", "start"), 3) {
 			return
@@ -74,12 +74,19 @@ func TestAStrikeHitsTheNodeOfItsEventAndFiresOnce(t *testing.T) {
 		}
 		test := fault.CatalogueOf(x.Setup)
 		effect := test.Effect(op.F.Name())
-		if !slices.Contains(test.Victims(effect, *op.Value), 3) || strike.Pauses != (effect == protocol.Pause) || strike.Kills != (effect == protocol.Kill) || strike.Hold > fault.LongestHold {
+		hit := slices.Contains(test.Victims(effect, *op.Value), 3)
+		if !hit {
+			elsewhere++
+		}
+		if strike.Pauses != (hit && effect == protocol.Pause) || strike.Kills != (hit && effect == protocol.Kill) || strike.Hold > fault.LongestHold {
 			t.Fatalf("%+v: %v %v", strike, op.F, op.Value)
 		}
 		strikes++
 	})
 	x.Turn()
+	if elsewhere == 0 || 3*elsewhere > strikes {
+		t.Errorf("%d of %d strikes hit another node", elsewhere, strikes)
+	}
 	idle := slices.DeleteFunc(x.Steps, func(s protocol.Step) bool { return s.Trigger == nil || s.F != "" })
 	if doc := x.Run.Document(); strikes < 10 || doc.Strikes != strikes || int64(len(idle)) < strikes {
 		t.Errorf("%d strikes, %d in the document, and %d freezes on record without one", strikes, doc.Strikes, len(idle))
