@@ -33,7 +33,9 @@ func TestTheFirstReleasesRunsOpenWholeAndCarryOn(t *testing.T) {
 			// It has been redesigned, so it ends the step in progress, and says that it starts again.
 			all := len(got.Warnings)
 			want.Steps++
-			got.Warnings = slices.DeleteFunc(got.Warnings, func(w string) bool { return strings.Contains(w, "afresh") || strings.Contains(w, "strategy has changed") })
+			got.Warnings = slices.DeleteFunc(got.Warnings, func(w string) bool {
+				return strings.Contains(w, "afresh") || strings.Contains(w, "strategy has changed")
+			})
 			if all-len(got.Warnings) != 2 {
 				t.Errorf("it had %d warnings, of which these are not about the change: %q", all, got.Warnings)
 			}
