@@ -144,7 +144,7 @@ func (c *Campaign) warnings() []string {
 	}
 	var labels []string
 	for _, part := range c.unread {
-		labels = append(labels, part.Label.String())
+		labels = append(labels, part.String())
 	}
 	return []string{fmt.Sprintf("this version's %s can't use what an earlier one learned, and learns it afresh. The old parts stay in the store: %s",
 		c.s.Strategy, strings.Join(labels, "; "))}

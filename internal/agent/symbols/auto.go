@@ -179,7 +179,7 @@ func (b *binary) candidates(wanted func(symbol string) bool) (own []candidate, n
 			return
 		}
 		if c, ok := appraise(name); ok {
-			c.owner, c.addresses = owner, append(byName[name].addresses, address)
+			c.owner, c.addresses = owner, slices.Concat(byName[name].addresses, []uint64{address})
 			byName[name] = c
 		}
 	})
