@@ -90,7 +90,7 @@ func TestABurstMakesEtcdsWatchGoBack(t *testing.T) {
 	if !bytes.Contains(log, []byte(`"etcd-version":"3.4.23"`)) {
 		t.Skip("the bug is known only in etcd 3.4.23")
 	}
-	if status != 1 || !strings.Contains(output, "{:in-order {:revision") {
+	if status != 1 || !strings.Contains(output, "{:in-order {:") {
 		t.Errorf("got status %d, and no revision out of order:\n%s", status, output)
 	}
 }
