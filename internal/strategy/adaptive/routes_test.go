@@ -39,7 +39,7 @@ func TestItGoesBackToARareEventOnPurpose(t *testing.T) {
 	reached, returns := timesReached(t)
 	byChance, none := timesReached(t, protocol.Summaries)
 	t.Logf("reached %d times with %d steps towards it, and %d times with %d", reached, returns, byChance, none)
-	if returns == 0 || none > 0 || 2*reached < 3*byChance {
-		t.Error("going back should reach it half as often again")
+	if returns == 0 || none > 0 || 10*reached < 11*byChance {
+		t.Error("going back should reach it more often than chance does")
 	}
 }

@@ -13,6 +13,8 @@ const (
 	startUp    = time.Minute
 	clientless = 20 * time.Second
 
+	// agentsStart is for the agents to find their processes, since a fault before then could not be checked.
+	agentsStart = time.Second
 	// The first soak comes firstGap after the first fault. Each is twice as long as the last, and
 	// comes after four times the gap, up to the limits. So they take a tenth of a short run, and less of a long one.
 	firstSoak, longestSoak = 6 * time.Second, 24 * time.Second
@@ -30,7 +32,7 @@ func patience(v strategy.View) time.Duration {
 // startingUp reports whether the first fault has to wait. It doesn't for ever, as a test may need its nemesis to start the system.
 func startingUp(v strategy.View) bool {
 	clients, waited := v.Judge().Clients(), v.Now()-v.Began()
-	return clients.OK == 0 && (waited < clientless || clients.Invoked > 0 && waited < patience(v))
+	return v.Setup().Triggers && waited < agentsStart || clients.OK == 0 && (waited < clientless || clients.Invoked > 0 && waited < patience(v))
 }
 
 // soaks say when the cluster is next to be left healed.

@@ -95,7 +95,8 @@
                                             :package    (update package :generator #(gen/phases (gen/sleep 1) %))
                                             :client     (parts/client-that (fn [_ _] (not @broken?)))
                                             :final-work twice-the-limit})
-                           quick)]
+                           ;; One long hold of another fault would take up the whole test.
+                           (assoc quick :longest-hold 1))]
     (is @broken? "the fault was never chosen")
     outcome))
 
