@@ -194,12 +194,17 @@ func (s *Server) clock(r *http.Request, format edn.Format) ([]byte, error) {
 	return format.Marshal(api.Clock{Time: now})
 }
 
-func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
-	after, err := api.QueryCount(r, "after", 0)
-	if err != nil {
-		return nil, badRequest(err)
+// requestedRunAfter also returns how much of a list the caller has had already.
+func (s *Server) requestedRunAfter(r *http.Request) (run *openRun, after int64, err error) {
+	if after, err = api.QueryCount(r, "after", 0); err != nil {
+		return nil, 0, badRequest(err)
 	}
-	run, err := s.requestedRun(r)
+	run, err = s.requestedRun(r)
+	return run, after, err
+}
+
+func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
+	run, after, err := s.requestedRunAfter(r)
 	if err != nil {
 		return nil, err
 	}
@@ -207,11 +212,7 @@ func (s *Server) triggers(r *http.Request, format edn.Format) ([]byte, error) {
 }
 
 func (s *Server) folds(r *http.Request, format edn.Format) ([]byte, error) {
-	after, err := api.QueryCount(r, "after", 0)
-	if err != nil {
-		return nil, badRequest(err)
-	}
-	run, err := s.requestedRun(r)
+	run, after, err := s.requestedRunAfter(r)
 	if err != nil {
 		return nil, err
 	}
