@@ -22,6 +22,8 @@ type input struct {
 	request nemesis.Request
 	firing  nemesis.Firing
 	verdict nemesis.Verdict
+	// armsFirst says that the reply has an op which must not run before the agents have its triggers.
+	armsFirst bool
 }
 
 func decode(raw store.Input) (in *input, err error) {
@@ -105,6 +107,7 @@ func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, rep
 		var decision nemesis.Decision
 		decision, err = run.Next(in.request)
 		reply, in.Answer = decision, digest(decision)
+		in.armsFirst = decision.Op != nil && decision.Op.Trigger == nil && len(decision.Triggers) > 0
 	case store.Fired:
 		var strike nemesis.Strike
 		strike, err = run.Fire(in.firing)

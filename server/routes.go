@@ -141,6 +141,9 @@ func (s *Server) feedRun(id string, in *input, format edn.Format, arrived time.T
 	if in.Kind == store.Next {
 		run.clock.observe(in.request.Time, arrived)
 	}
+	if in.armsFirst {
+		run.armed.AwaitArming()
+	}
 	s.metrics.count(in)
 	return reply, nil
 }

@@ -10,14 +10,22 @@ import (
 	"qnemesis/nemesis"
 )
 
-// longPoll is how long a request for the triggers waits for them to change.
-const longPoll = time.Second
+const (
+	// longPoll is how long a request for the triggers waits for them to change.
+	longPoll = time.Second
+	// armingPatience bounds the wait for an agent that has died since it last asked.
+	armingPatience = 200 * time.Millisecond
+)
 
 // ArmedSet publishes a run's armed triggers, so that agents wait on it and not on the campaign.
 type ArmedSet struct {
 	mu      sync.Mutex
 	current Armed
 	changed chan struct{}
+	// waiting counts the requests that wait for a change. An agent asks again once it has armed
+	// what it was told, so behind counts those that haven't yet, and caughtUp closes when they all have.
+	waiting, behind int
+	caughtUp        chan struct{}
 }
 
 // NewArmedSet counts versions up from the time, so that they don't repeat after a restart.
@@ -42,26 +50,55 @@ func (a *ArmedSet) Set(triggers []nemesis.Trigger) {
 	a.current = Armed{Version: a.current.Version + 1, Triggers: copies}
 	close(a.changed)
 	a.changed = make(chan struct{})
+	if a.behind == 0 && a.waiting > 0 {
+		a.caughtUp = make(chan struct{})
+	}
+	a.waiting, a.behind = 0, a.behind+a.waiting
 }
 
-// get returns the set, and a channel that closes when it changes.
-func (a *ArmedSet) get() (Armed, <-chan struct{}) {
+// AwaitArming returns once the agents have the triggers, so that none misses an event which an op brings about at once.
+func (a *ArmedSet) AwaitArming() {
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.current, a.changed
+	behind, caughtUp := a.behind, a.caughtUp
+	a.mu.Unlock()
+	if behind == 0 {
+		return
+	}
+	select {
+	case <-caughtUp:
+	case <-time.After(armingPatience):
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.catchUp(a.behind)
+	}
+}
+
+func (a *ArmedSet) catchUp(agents int) {
+	if a.behind > 0 && a.behind == agents {
+		close(a.caughtUp)
+	}
+	a.behind = max(0, a.behind-agents)
 }
 
 // After returns the set once its version differs from the given one, or after a while, or when ctx or closing ends.
 func (a *ArmedSet) After(ctx context.Context, version int64, closing <-chan struct{}) Armed {
-	armed, changed := a.get()
-	if armed.Version == version {
-		select {
-		case <-changed:
-		case <-time.After(longPoll):
-		case <-ctx.Done():
-		case <-closing:
-		}
-		armed, _ = a.get()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.current.Version != version {
+		return a.current
 	}
-	return armed
+	changed := a.changed
+	a.waiting++
+	a.catchUp(1)
+	a.mu.Unlock()
+	select {
+	case <-changed:
+	case <-time.After(longPoll):
+	case <-ctx.Done():
+	case <-closing:
+	}
+	if a.mu.Lock(); a.current.Version == version {
+		a.waiting--
+	}
+	return a.current
 }

@@ -56,6 +56,16 @@ func (s Schedule) Script(test nemesis.Setup) (replay.Script, error) {
 	return replay.Script{Ops: s.Ops, Until: s.Until}, err
 }
 
+// longestWait is how far its strikes can put it back.
+func (s Schedule) longestWait() (wait time.Duration) {
+	for _, op := range s.Ops {
+		if op.On != nil && !op.OnlyFreezes() {
+			wait += replay.Patience
+		}
+	}
+	return wait
+}
+
 // isFor reports whether a finding is the one that the schedule is meant to bring back. With no signature, any will do.
 func (s Schedule) isFor(found nemesis.Finding) bool {
 	return s.Signature == "" || finding.Matches(found.Signature, s.Signature)

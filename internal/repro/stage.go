@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,9 @@ import (
 
 // SecondsMark in a command stands for the schedule's length.
 const SecondsMark = "{seconds}"
+
+// usualWait is added to that for strikes, which wait for their events.
+const usualWait = 10 * time.Second
 
 // Stage plays schedules, one at a time, as stored runs.
 type Stage struct {
@@ -66,6 +70,8 @@ type Performance struct {
 	Departures []string `json:"departures"`
 	outcome    Outcome
 	test       nemesis.Setup
+	// cutShort says that the test ended before the schedule, with no finding.
+	cutShort bool
 }
 
 func (p Performance) gravity() int {
@@ -113,18 +119,31 @@ func (s *Stage) scriptFor(test nemesis.Setup) (script replay.Script, _ error) {
 }
 
 // Play returns the run, or of a command's several runs, the one that matters most.
-func (s *Stage) Play(ctx context.Context, script Schedule) (result Performance, err error) {
+// Its strikes seldom wait long, so a command is given time for their longest waits only if it has run out without.
+func (s *Stage) Play(ctx context.Context, script Schedule) (Performance, error) {
 	if err := s.open(); err != nil {
-		return result, err
+		return Performance{}, err
 	}
+	longest := script.longestWait()
+	result, err := s.playWithin(ctx, script, script.Until+min(longest, usualWait))
+	if err == nil && result.cutShort && longest > usualWait && slices.ContainsFunc(s.Command, hasSecondsMark) {
+		return s.playWithin(ctx, script, script.Until+longest)
+	}
+	return result, err
+}
+
+func hasSecondsMark(arg string) bool { return strings.Contains(arg, SecondsMark) }
+
+func (s *Stage) playWithin(ctx context.Context, script Schedule, limit time.Duration) (result Performance, err error) {
 	s.mu.Lock()
 	s.current, s.refusal = script, nil
 	s.mu.Unlock()
-	perform := s.performCommand
-	if len(s.Command) == 0 {
-		perform = s.performBuiltIn
+	var runs []nemesis.Document
+	if campaign := "replay " + store.NewRunID(); len(s.Command) == 0 {
+		runs, err = s.performBuiltIn(ctx, script, campaign)
+	} else {
+		runs, err = s.performCommand(ctx, script, campaign, limit)
 	}
-	runs, err := perform(ctx, script, "replay "+store.NewRunID())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.refusal != nil {
@@ -150,15 +169,15 @@ func performanceOf(script Schedule, player *replay.Player, run nemesis.Document)
 	if p.Reproduced = p.outcome.Failed; player.Missed() > 0 && len(run.Findings) == 0 {
 		p.Departures = append(p.Departures, fmt.Sprintf("%s of the schedule never ran: skipped, or past the test's time limit", countFaults(player.Missed())))
 		// It says nothing of the faults that it never saw.
-		p.Verdict = finding.Inconclusive
+		p.Verdict, p.cutShort = finding.Inconclusive, !player.Ended()
 	}
 	return p
 }
 
-func (s *Stage) performCommand(ctx context.Context, script Schedule, campaign string) ([]nemesis.Document, error) {
+func (s *Stage) performCommand(ctx context.Context, script Schedule, campaign string, limit time.Duration) ([]nemesis.Document, error) {
 	command := wrapped.Command{Server: s.server.Server, LogDir: filepath.Join(s.runsIn, "logs"), Timeout: s.Timeout}
 	for _, arg := range s.Command {
-		command.Args = append(command.Args, strings.ReplaceAll(arg, SecondsMark, fmt.Sprint(int64(script.Until/time.Second)+1)))
+		command.Args = append(command.Args, strings.ReplaceAll(arg, SecondsMark, fmt.Sprint(int64(limit/time.Second)+1)))
 	}
 	return command.Run(ctx, wrapped.Settings{Campaign: campaign, Strategy: protocol.Replay, Seed: script.Seed})
 }

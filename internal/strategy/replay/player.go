@@ -111,7 +111,7 @@ func (p *Player) Plan(v strategy.View, request protocol.Request) strategy.Plan {
 // propose gives an op if one is due, and otherwise says when to look again.
 func (p *Player) propose(request protocol.Request) time.Duration {
 	now := request.Time
-	if p.s.Next == len(p.s.Script.Ops) {
+	if p.Ended() {
 		return p.healOffered(request)
 	}
 	op, due, fired := p.s.Script.Ops[p.s.Next], p.due(p.s.Next), p.s.Fired
@@ -190,6 +190,9 @@ func (p *Player) Reached(by time.Duration) int {
 	n, _ := slices.BinarySearch(p.s.Reached, by+1)
 	return n
 }
+
+// Ended reports whether every op has had its turn.
+func (p *Player) Ended() bool { return p.s.Next == len(p.s.Script.Ops) }
 
 // Missed counts the faults that were skipped, or have not had their turn.
 func (p *Player) Missed() int {

@@ -157,6 +157,9 @@ func (r *run) nemesis(ctx context.Context) error {
 		case turn.Action == nil:
 			r.gateway.awaitStrike(ctx, turn.Wake-r.clock())
 		default:
+			if turn.Action.Trigger == nil {
+				r.gateway.armed.AwaitArming()
+			}
 			err := r.cluster.carryOut(turn.Action)
 			r.Driver.Complete(turn.Action, err)
 			if err != nil {
