@@ -59,7 +59,7 @@ func TestWithoutJepsen(t *testing.T) {
 		"qnemesis.agent-test", "qnemesis.config-test", "qnemesis.wire-test", "qnemesis.shape-test",
 		"qnemesis.naming-test", "qnemesis.declared-test", "qnemesis.renewal-test", "qnemesis.ending-test",
 		"qnemesis.chooser-test", "qnemesis.backlog-test", "qnemesis.link-test",
-		"qnemesis.results-test", "qnemesis.schedule-test", "qnemesis.player-test")
+		"qnemesis.results-test", "qnemesis.grounds-test", "qnemesis.origin-test", "qnemesis.schedule-test", "qnemesis.player-test")
 	against(t, startServer(t, nil), cmd)
 	cmd.Env = append(cmd.Env, "JAVA_TOOL_OPTIONS="+strings.Join(quickStart, " "))
 	pass(t, cmd)

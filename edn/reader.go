@@ -20,6 +20,8 @@ type Reader struct {
 	lines int
 	ops   int
 	err   error
+	// last is the text of the op that was read last.
+	last []byte
 }
 
 // NewReader returns a Reader of the ops in source.
@@ -68,6 +70,16 @@ func (r *Reader) Read() (op Op, err error) {
 // Line returns the line that has been reached: after a Read, the one on which its op ends.
 func (r *Reader) Line() int { return r.lines + r.s.line(r.s.pos) }
 
+// Last returns the op that Read just gave, as a map of all its keys. It is nil if that is beyond Parse's limits.
+func (r *Reader) Last() Value {
+	format := EDN
+	if r.s.isJSON() {
+		format = JSON
+	}
+	op, _ := parse(r.last, format)
+	return op
+}
+
 func (r *Reader) syntaxError(cause error) error {
 	return &SyntaxError{Cause: cause, Line: r.Line(), Ops: r.ops}
 }
@@ -104,6 +116,7 @@ func (r *Reader) scanOp(op *Op) error {
 	s := &r.s
 	start := s.pos
 	err := s.op(op)
+	r.last = s.data[start:min(s.pos, len(s.data))]
 	if err != nil && s.atEnd() {
 		if r.source == nil && r.swallowsAnOp(start) {
 			s.pos = start

@@ -139,6 +139,9 @@ func (s *submission) apply() error {
 		s.reply, err = printReceipt(receipt, s.format)
 		return err
 	}
+	if s.in.Kind == store.Finish {
+		reply = s.update.Document
+	}
 	// The reply may share memory with the engine, so it is printed before the next input.
 	s.reply, err = s.format.Marshal(reply)
 	return err

@@ -114,7 +114,6 @@ func (in *input) apply(loaded *engine.Campaign, id string) (run *engine.Run, rep
 		reply, in.Answer = strike, uint32(strike.Decision)+1
 	case store.Finish:
 		err = run.Finish(in.verdict)
-		reply = run.Document()
 	}
 	return run, reply, err
 }

@@ -8,6 +8,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/api"
 	"qnemesis/internal/engine"
+	"qnemesis/internal/recipe"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -59,8 +60,15 @@ func (r *openRun) update(in *input, state *engine.Run) store.Update {
 	return update
 }
 
+// describe is the run's document, with what only the server knows.
+func (r *openRun) describe(state *engine.Run) nemesis.Document {
+	doc := state.Document()
+	recipe.Fill(&doc, state.Setup(), r.campaign.server.config.Data)
+	return doc
+}
+
 func (r *openRun) addDocument(update *store.Update, state *engine.Run) {
-	update.Document = new(state.Document())
+	update.Document = new(r.describe(state))
 	update.Found = len(update.Document.Findings) > r.findings
 }
 
@@ -118,7 +126,7 @@ func (r *openRun) inspect(read func(*engine.Run) error) error {
 // document prints the run's document as it is now.
 func (r *openRun) document(format edn.Format) (text []byte, err error) {
 	err = r.inspect(func(state *engine.Run) (err error) {
-		text, err = format.Marshal(state.Document())
+		text, err = format.Marshal(r.describe(state))
 		return err
 	})
 	return text, err

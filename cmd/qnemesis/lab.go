@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"qnemesis/internal/lab"
+	"qnemesis/internal/recipe"
 	"qnemesis/internal/terminal"
 )
 
@@ -37,6 +38,9 @@ COMMAND can ssh to the hosts by name, and has these variables:
 }
 
 func runInLab(cmd *cobra.Command, config lab.Config, args []string) error {
+	if err := recipe.TellOfSelf(); err != nil {
+		return err
+	}
 	signals, stop := lab.CatchSignals()
 	defer stop()
 	hosts, err := lab.Start(cmd.Context(), config)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"qnemesis/internal/finding"
 	"qnemesis/internal/repro"
 
 	"github.com/spf13/cobra"
@@ -84,7 +85,7 @@ func (o replayOptions) schedule(cmd *cobra.Command, name string) (repro.Schedule
 	if cmd.Flags().Changed("seed") {
 		script.Seed = o.seed
 	}
-	return script, refuseFlags(cmd, "a built-in target", "command-timeout")
+	return script, refuseFlags(cmd, "a built-in target", "command-timeout", "in")
 }
 
 func (o replayOptions) tell(out io.Writer, script repro.Schedule, r repro.Performance) error {
@@ -100,7 +101,7 @@ func (o replayOptions) tell(out io.Writer, script repro.Schedule, r repro.Perfor
 		fmt.Fprintf(&text, "warning  %s\n", warning)
 	}
 	for _, f := range r.Findings {
-		fmt.Fprintf(&text, "finding  %s at %v: %s\n", f.ID, f.Time.Round(time.Millisecond), f.Summary)
+		text.WriteString(finding.Text(f))
 	}
 	if r.Reproduced && script.Signature != "" {
 		fmt.Fprintf(&text, "The finding came back: %s\n", script.Signature)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"qnemesis/internal/client"
+	"qnemesis/internal/finding"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/builtin"
@@ -160,7 +161,7 @@ func (o *runOptions) print(out io.Writer, r builtin.Outcome) error {
 		line("warning", "%s", warning)
 	}
 	for _, f := range r.Findings {
-		line("finding", "%s at %v: %s", f.ID, f.Time.Round(time.Millisecond), f.Summary)
+		text.WriteString(finding.Text(f))
 		if f.Evidence != f.Summary && f.Evidence != "" {
 			fmt.Fprintf(&text, "\n%s\n", f.Evidence)
 		}

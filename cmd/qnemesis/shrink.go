@@ -29,8 +29,8 @@ so that short schedules get short runs.`,
 		Example: `  qnemesis shrink 20260101-120000-abcdef.1 -o bug.edn
   qnemesis shrink 20260101-120000-abcdef.1 -- lein run test --time-limit ` + repro.SecondsMark,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if search.Budget < 0 || search.Budget == 0 && cmd.Flags().Changed("budget") || search.Replays <= 0 {
-				return errors.New("--budget and --replays must be positive")
+			if search.Budget < 0 || search.Budget == 0 && cmd.Flags().Changed("budget") || search.Replays <= 0 || search.Workers <= 0 {
+				return errors.New("--budget, --replays and --workers must be positive")
 			}
 			defer stage.Close()
 			search.Progress = cmd.ErrOrStderr()
@@ -47,6 +47,7 @@ so that short schedules get short runs.`,
 	stage = newStage(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&search.Budget, "budget", 0, "how long to search, before the fresh replays (default 1m on sim, otherwise 30m)")
+	flags.IntVar(&search.Workers, "workers", 1, "replays of a command at once; they must not share nodes")
 	flags.IntVar(&search.Replays, "replays", defaultReplays, "how many fresh replays to end with")
 	flags.StringVarP(&search.Output, "output", "o", "", "the file to save the schedule in (default: DATA/schedules/FINDING.edn)")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
@@ -60,6 +61,9 @@ func tellShrunk(out io.Writer, o repro.Shrunk) error {
 		fmt.Fprintln(&text, o.Schedule)
 	}
 	fmt.Fprintf(&text, "From %s to %d, in %s. The schedule is %s\n", english.Plural(o.FaultsBefore, "fault", ""), o.FaultsAfter, english.Plural(o.Trials, "trial", ""), o.File)
+	if o.Original != nil && o.Original.Replays > 0 {
+		fmt.Fprintf(&text, "The whole schedule had failed in %d of %s.\n", o.Original.Reproduced, english.Plural(o.Original.Replays, "replay", ""))
+	}
 	if o.OutOfTime {
 		text.WriteString("The search ran out of time, so fewer faults may do.\n")
 	}

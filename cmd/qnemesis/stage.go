@@ -15,7 +15,8 @@ import (
 func newStage(cmd *cobra.Command) *repro.Stage {
 	stage := &repro.Stage{}
 	cmd.Flags().StringVar(&stage.Data, "data", store.DefaultDir, "the folder that runs are stored in")
-	cmd.Flags().DurationVar(&stage.Timeout, "command-timeout", 0, "end the command if one execution takes longer than this")
+	cmd.Flags().DurationVar(&stage.Timeout, "command-timeout", 0, "end the command if one run takes longer (default: 20m more than the schedule)")
+	cmd.Flags().StringVar(&stage.Folder, "in", "", "the folder to run the command in")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if dash := cmd.ArgsLenAtDash(); dash == -1 && len(args) == 1 || dash == 1 && len(args) > 1 {
 			stage.Command, stage.Log, stage.Progress = args[1:], cmd.ErrOrStderr(), runProgress(cmd.ErrOrStderr())

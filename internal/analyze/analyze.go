@@ -2,8 +2,8 @@
 // measured the live test, and says what its faults did.
 //
 // A history is read twice, and never held in memory: once to learn the test's
-// nodes and faults, and once through the engine. No checker is run, so the
-// verdict is the one that Jepsen saved, if any.
+// nodes and faults, and once through the engine. Explaining a failure may take
+// a third reading. No checker is run, so the verdict is the one that Jepsen saved, if any.
 package analyze
 
 import (
@@ -112,7 +112,10 @@ func (a *analysis) prepare(ctx context.Context) (err error) {
 	a.header.clock.warn(&a.warnings)
 	a.meanings = classify(a.survey, naming.Declared{Healing: a.Healing, Idle: a.Idle, OneShot: a.OneShot})
 	a.setup = a.inferSetup()
-	return a.findVerdict()
+	if err := a.findVerdict(); err != nil {
+		return err
+	}
+	return a.findWitnesses(ctx)
 }
 
 func (a *analysis) findVerdict() (err error) {
@@ -156,6 +159,9 @@ func (a *analysis) replay(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	if err := errors.Join(f.flush(), logs.feed(run, f.now, true)); err != nil {
+		return Result{}, err
+	}
+	if a.verdict.Logs, err = logs.linesAround(a.moments(run.Document().Findings)); err != nil {
 		return Result{}, err
 	}
 	a.verdict.Warnings = a.warnings

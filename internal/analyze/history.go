@@ -61,6 +61,13 @@ type reading struct {
 }
 
 func (h history) eachOp(ctx context.Context, visit func(edn.Op) error) (reading, error) {
+	return h.eachOpInFull(ctx, func(op edn.Op, _ func() edn.Value) error { return visit(op) })
+}
+
+// visitor can also ask for its op as a map, with all that the history says of it.
+type visitor func(op edn.Op, inFull func() edn.Value) error
+
+func (h history) eachOpInFull(ctx context.Context, visit visitor) (reading, error) {
 	text, err := openText(h.path)
 	if err != nil {
 		return reading{}, fmt.Errorf("%s: %w", h.name, err)
@@ -76,9 +83,10 @@ func (h history) eachOp(ctx context.Context, visit func(edn.Op) error) (reading,
 type opReader interface {
 	Read() (edn.Op, error)
 	Line() int
+	Last() edn.Value
 }
 
-func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (read reading, err error) {
+func readOps(ctx context.Context, text *textFile, visit visitor) (read reading, err error) {
 	start, err := text.Peek(bufferBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return read, err
@@ -90,6 +98,7 @@ func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (rea
 	if format, ok := map[Format]edn.Format{EDN: edn.EDN, JSON: edn.JSON}[read.format]; ok {
 		reader = edn.NewReader(text, format)
 	}
+	inFull := reader.Last
 	for ops := 0; ; ops++ {
 		const opsPerCheck = 4096
 		op, err := reader.Read()
@@ -107,7 +116,7 @@ func readOps(ctx context.Context, text *textFile, visit func(edn.Op) error) (rea
 		case ops%opsPerCheck == 0 && ctx.Err() != nil:
 			return read, ctx.Err()
 		}
-		if err := visit(op); err != nil {
+		if err := visit(op, inFull); err != nil {
 			return read, &edn.SyntaxError{Cause: err, Line: reader.Line(), Ops: ops}
 		}
 	}

@@ -47,6 +47,14 @@ type lineReader struct {
 	ops    int
 	// inError says that the last op had an error, whose text may run over more lines.
 	inError bool
+	// last is the last op, and value the text of its value.
+	last  edn.Op
+	value []byte
+}
+
+func (r *lineReader) Last() edn.Value {
+	op, k := r.last, edn.Keyword
+	return edn.Map(k("time"), edn.Int(int64(op.Time)), k("process"), edn.Int(op.Process), k("type"), k(op.Type.String()), k("f"), k(op.F), k("value"), readForm(r.value))
 }
 
 func (r *lineReader) Line() int { return r.text.line }
@@ -68,7 +76,7 @@ func (r *lineReader) Read() (edn.Op, error) {
 			return op, &edn.SyntaxError{Cause: err, Line: r.text.line, Ops: r.ops}
 		case found:
 			r.ops++
-			r.inError = op.Errored
+			r.inError, r.last = op.Errored, op
 			return op, nil
 		}
 	}
@@ -88,7 +96,7 @@ func (r *lineReader) opIn(line []byte, ended bool) (op edn.Op, found bool, err e
 	isOp := opStart.Match(line) && (line[0] == ':' || isDigit(line[0]) || hasType(line))
 	switch {
 	case isOp:
-		op, err = parseOpLine(line, ended)
+		op, r.value, err = parseOpLine(line, ended)
 	case !ended && (isDigit(line[0]) || line[0] == ':' || line[0] == '['):
 		err = edn.ErrTruncated
 	case !r.isLog && !r.inError:
@@ -119,8 +127,8 @@ func cutWord(text []byte) (word, rest []byte) {
 	return text, nil
 }
 
-func parseOpLine(line []byte, ended bool) (edn.Op, error) {
-	op := edn.Op{Index: edn.Absent, Process: edn.OtherProcess}
+func parseOpLine(line []byte, ended bool) (op edn.Op, value []byte, err error) {
+	op = edn.Op{Index: edn.Absent, Process: edn.OtherProcess}
 	process, rest := cutWord(line)
 	if n, err := strconv.ParseInt(string(process), 10, 64); err == nil {
 		op.Process = n
@@ -130,23 +138,23 @@ func parseOpLine(line []byte, ended bool) (edn.Op, error) {
 	opType, rest := cutWord(rest)
 	var known bool
 	if op.Type, known = opTypes[string(opType)]; !known {
-		return op, fmt.Errorf(":type %.40s is not invoke, ok, fail or info", opType)
+		return op, nil, fmt.Errorf(":type %.40s is not invoke, ok, fail or info", opType)
 	}
 	// Old versions of Jepsen, and terminals, put spaces for tabs.
 	tabbed := bytes.IndexByte(rest, '\t') >= 0
 	f, rest := cutColumn(rest, tabbed)
 	value, problem := cutColumn(rest, tabbed)
 	if len(value) == 0 {
-		return op, errors.New("op without an :f and a value")
+		return op, nil, errors.New("op without an :f and a value")
 	}
 	if _, _, err := edn.Cut(value); !ended && err != nil {
-		return op, err
+		return op, nil, err
 	}
 	op.F, op.Errored = readForm(f).Name(), len(problem) > 0
 	if op.Process == edn.Nemesis {
 		op.Value = readForm(value)
 	}
-	return op, nil
+	return op, value, nil
 }
 
 func cutColumn(text []byte, tabbed bool) (column, rest []byte) {

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"qnemesis/internal/finding"
 	"qnemesis/internal/terminal"
 )
 
@@ -17,7 +18,7 @@ const shortestRated = time.Second
 func (r Result) Print(w io.Writer) error {
 	var out strings.Builder
 	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&out, "%-8s %s\n", label, oneLine(fmt.Sprintf(format, args...)))
+		fmt.Fprintf(&out, "%-8s %s\n", label, terminal.OneLine(fmt.Sprintf(format, args...)))
 	}
 	types := r.ByType
 	line("run", "%s, from %s", r.Run, r.Analysis.History)
@@ -38,7 +39,7 @@ func (r Result) Print(w io.Writer) error {
 		line("states", "%d, from %d kinds of op, with no node logs", r.States, r.EventKinds)
 	}
 	for _, f := range r.Findings {
-		line("finding", "%s: %s", strings.TrimSpace(f.ID+" "+f.Node), f.Summary)
+		out.WriteString(finding.Text(f))
 	}
 	for _, warning := range r.Warnings {
 		line("warning", "%s", warning)
@@ -49,11 +50,6 @@ func (r Result) Print(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// oneLine keeps a history's text from forging a line, or upsetting a table.
-func oneLine(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(terminal.Escape(text))
 }
 
 // span is a length of the run: in ops, if the history has no times.
@@ -79,7 +75,7 @@ func (r Result) printEffects(out *strings.Builder) {
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%d\t%d\t%d\t%s\t%d\n", name, counts, r.span(e.Time), e.Clients.OK, e.Clients.Fail, e.Clients.Info, rate, e.NewStates)
 	}
 	for _, e := range r.Analysis.Effects {
-		row(oneLine(e.F), fmt.Sprint(e.Count, "\t", e.Failed), e)
+		row(terminal.OneLine(e.F), fmt.Sprint(e.Count, "\t", e.Failed), e)
 	}
 	row("(none)", "\t", r.Analysis.Calm)
 	_ = table.Flush() // a Builder can't fail

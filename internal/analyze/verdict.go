@@ -30,10 +30,12 @@ func readVerdict(path string) (nemesis.Verdict, error) {
 func verdictOf(checked results.Verdict, source string) nemesis.Verdict {
 	verdict := nemesis.Verdict{
 		Valid: checked.Valid, Summary: checked.Headline(), Crashed: checked.Crashed,
-		NeverSucceeded: checked.NeverSucceeded, Evidence: "see " + source,
+		NeverSucceeded: checked.NeverSucceeded, Evidence: "see " + source, Time: checked.Time, Grounds: checked.Grounds,
 	}
 	for _, other := range checked.Others {
-		verdict.Others = append(verdict.Others, nemesis.Failure{Summary: other.Headline(), Crashed: other.Crashed, Evidence: verdict.Evidence})
+		verdict.Others = append(verdict.Others, nemesis.Failure{
+			Summary: other.Headline(), Crashed: other.Crashed, Evidence: verdict.Evidence, Time: other.Time, Grounds: other.Grounds,
+		})
 	}
 	return verdict
 }

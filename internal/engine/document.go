@@ -16,6 +16,9 @@ func (r *Run) Drain() protocol.Records {
 	return records
 }
 
+// Setup is the test's, and must not be changed.
+func (r *Run) Setup() *protocol.Setup { return &r.s.Setup }
+
 // Document returns the results so far. It shares nothing that the run will change.
 func (r *Run) Document() protocol.Document {
 	s, faults := &r.s, r.faults.Counts()

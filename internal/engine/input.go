@@ -82,7 +82,7 @@ func (r *Run) nemesisInvoked(op fault.Op) {
 }
 
 func (r *Run) nemesisCompleted(op fault.Outcome) {
-	r.judge.NemesisEnded(op)
+	r.judge.NemesisEnded(op, r.steps.triggerOf(op))
 	if r.faults.Healed() && !r.faults.Idle(op.F) {
 		r.signals.Settle(op.Completed)
 	}

@@ -104,6 +104,7 @@ func (r *Run) release(until time.Duration) {
 func (r *Run) checkLandings() {
 	seen := func(node int) time.Duration { return min(r.signals.Through(node), max(1, r.s.Released)) }
 	for _, refuted := range r.faults.Conclude(seen, r.s.Released == timeline.End) {
+		r.judge.Refute(refuted.F, refuted.Invoked)
 		r.steps.revise(refuted.F, refuted.Invoked, func(step *protocol.Step) { step.Failed, step.Ineffective = true, true })
 	}
 }

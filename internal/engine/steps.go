@@ -68,6 +68,18 @@ func (s *steps) begin(step *strategy.Step, now time.Duration) {
 	}
 }
 
+func (s *steps) isRunning(op fault.Outcome) bool {
+	return s.Current.Phase == strategy.Running && op.Decision == s.Current.Op.Decision
+}
+
+// triggerOf returns the event that an op which is ending struck at, or nil.
+func (s *steps) triggerOf(op fault.Outcome) *protocol.Firing {
+	if !s.isRunning(op) {
+		return nil
+	}
+	return s.Current.Record.Trigger
+}
+
 // complete takes any op that has ended, and reports whether it was the step's.
 func (s *steps) complete(op fault.Outcome, nodes []string) (planned bool) {
 	record := protocol.Step{
@@ -83,7 +95,7 @@ func (s *steps) complete(op fault.Outcome, nodes []string) (planned bool) {
 		return false
 	}
 	step := &s.Current
-	if step.Phase != strategy.Running || op.Decision != step.Op.Decision {
+	if !s.isRunning(op) {
 		record.Why, record.End = "the test's own generator", op.Completed
 		if op.Decision != 0 {
 			record.Why = "an earlier decision"

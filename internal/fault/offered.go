@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"qnemesis/internal/fault/naming"
+	"qnemesis/internal/protocol"
 )
 
 // trace is what a fault with no undo in the catalogue may have left behind. No Nodes means any.
@@ -49,6 +50,17 @@ func (l *Ledger) Stands(f string) bool {
 		return l.Condition().Active(i)
 	}
 	return l.Lasts(f) && slices.ContainsFunc(l.s.Traces, func(t trace) bool { return t.F == f })
+}
+
+// StandsOn returns those of some nodes that a standing fault has not been healed on.
+func (l *Ledger) StandsOn(f string, nodes []int) []int {
+	left := nodes
+	if effect := l.Condition().Effect(f); effect == protocol.Kill || effect == protocol.Pause {
+		left = l.Condition().Suffering(effect)
+	} else if i := slices.IndexFunc(l.s.Traces, func(t trace) bool { return t.F == f }); i >= 0 {
+		left = l.s.Traces[i].Nodes
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(node int) bool { return !slices.Contains(left, node) })
 }
 
 // Wellness is how far a cluster is from what the nemesis did to it.

@@ -31,6 +31,8 @@ type Clients struct {
 	// Outage counts the ops that have failed in a row, from OutageStart on, with nothing left to heal.
 	Outage      int           `cbor:"outage"`
 	OutageStart time.Duration `cbor:"outage-start"`
+	// OutageF is their :f, if they all have the same.
+	OutageF string `cbor:"outage-f,omitempty"`
 }
 
 // service is what else a verdict needs to know of the clients.
@@ -114,7 +116,7 @@ func (j *Judge) addCompletion(f string, typ edn.OpType, at time.Duration) {
 	if typ != edn.OK {
 		seen.LastFailure = max(seen.LastFailure, at)
 		if seen.OK > 0 && wellness != fault.Harmed {
-			j.watchOutage(at, doubt)
+			j.watchOutage(f, at, doubt)
 		}
 		return
 	}
@@ -147,10 +149,12 @@ func (j *Judge) NemesisBegan(op fault.Op) {
 	}
 }
 
-func (j *Judge) watchOutage(failedAt time.Duration, doubt string) {
+func (j *Judge) watchOutage(f string, failedAt time.Duration, doubt string) {
 	seen, service := &j.s.Clients, &j.s.Service
 	if seen.Outage++; seen.Outage == 1 {
-		seen.OutageStart = failedAt
+		seen.OutageStart, seen.OutageF = failedAt, f
+	} else if f != seen.OutageF {
+		seen.OutageF = ""
 	}
 	if seen.Outage < minOutageOps {
 		return
@@ -164,7 +168,7 @@ func (j *Judge) watchOutage(failedAt time.Duration, doubt string) {
 			Kind: Unavailable, Summary: "no client op succeeded, though every fault was healed", Time: failedAt,
 			Evidence: fmt.Sprintf("%d ops in a row failed between %v and %v; the last success was at %v",
 				seen.Outage, seen.OutageStart, failedAt, seen.LastOK),
-		})
+		}, j.tellOutage)
 		seen.Outage = 0
 	}
 }

@@ -62,11 +62,12 @@ func (j *Judge) Suspect(node int, crashes []protocol.Crash) {
 	}
 }
 
-// NemesisEnded takes an op's outcome.
-func (j *Judge) NemesisEnded(op fault.Outcome) {
+// NemesisEnded takes an op's outcome, and the event that it struck at, if any.
+func (j *Judge) NemesisEnded(op fault.Outcome, trigger *protocol.Firing) {
 	if j.faults.Idle(op.F) {
 		return
 	}
+	j.s.Spells.note(op, trigger, j.faults)
 	wellness, _ := j.faults.Wellness()
 	j.s.Alone, j.s.AloneSince = wellness != fault.Harmed, op.Completed
 	j.excuse(op)
@@ -164,5 +165,6 @@ func (j *Judge) judge(s suspect) {
 		log.Reported = map[int]suspect{}
 	}
 	log.Reported[s.Node] = s
-	j.report(protocol.Finding{Kind: Crash, Summary: crash.Summary, Time: crash.Time, Node: j.nodes[s.Node], Evidence: crash.Excerpt})
+	j.report(protocol.Finding{Kind: Crash, Summary: crash.Summary, Time: crash.Time, Node: j.setup.Nodes[s.Node], Evidence: crash.Excerpt},
+		func(found *protocol.Finding) { j.tellCrash(found, s.Node) })
 }

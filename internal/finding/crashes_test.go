@@ -39,7 +39,7 @@ func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
 		"a panic that recurs":         {nil, "n1", []protocol.Crash{panicked(10 * second), panicked(30 * second)}, []string{"panic 10s"}},
 	} {
 		x := newTrial()
-		x.Suspect(slices.Index(x.nodes, c.node), c.crashes)
+		x.Suspect(slices.Index(x.setup.Nodes, c.node), c.crashes)
 		for i, f := range c.ops {
 			x.now = time.Duration(i+1) * 10 * second
 			x.nemesis(f, `["n1"]`)

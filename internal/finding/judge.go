@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"qnemesis/internal/checkpoint"
@@ -27,6 +26,7 @@ const (
 	// maxOtherFailures is how many of a verdict's are read.
 	maxOtherFailures = 16
 	maxEvidence      = 16 << 10
+	maxExplanation   = 1 << 10
 	// defaultRecoveryLimit is how long a healed cluster may give its clients nothing before that is a finding.
 	defaultRecoveryLimit = time.Minute
 )
@@ -34,7 +34,7 @@ const (
 // Judge holds one run's findings, and the evidence that may become more.
 type Judge struct {
 	run           string
-	nodes         []string
+	setup         protocol.Setup
 	recoveryLimit time.Duration
 	faults        *fault.Ledger
 	s             judgeState
@@ -48,6 +48,7 @@ type judgeState struct {
 	AloneSince time.Duration      `cbor:"alone-since"`
 	Crashes    crashLog           `cbor:"crashes"`
 	Findings   []protocol.Finding `cbor:"findings"`
+	Spells     spells             `cbor:"spells,omitempty"`
 	// Unlisted says that there were more findings than maxFindings.
 	Unlisted bool `cbor:"unlisted"`
 
@@ -58,7 +59,7 @@ type judgeState struct {
 
 // NewJudge returns the judge of a run that is starting. It only reads the ledger.
 func NewJudge(run string, setup protocol.Setup, faults *fault.Ledger) *Judge {
-	return &Judge{run: run, nodes: setup.Nodes, recoveryLimit: cmp.Or(setup.RecoveryLimit, defaultRecoveryLimit), faults: faults, s: judgeState{Alone: true}}
+	return &Judge{run: run, setup: setup, recoveryLimit: cmp.Or(setup.RecoveryLimit, defaultRecoveryLimit), faults: faults, s: judgeState{Alone: true}}
 }
 
 // Part is the judge's part of a checkpoint.
@@ -75,7 +76,8 @@ func (j *Judge) Found(kind string) bool {
 	return slices.ContainsFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Kind == kind })
 }
 
-func (j *Judge) report(finding protocol.Finding) {
+// report has a finding explained only if it is no repeat.
+func (j *Judge) report(finding protocol.Finding, explain func(*protocol.Finding)) {
 	finding.Signature = signature(finding.Kind, finding.Summary)
 	if i := slices.IndexFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
 		j.s.Findings[i].Count++
@@ -85,9 +87,8 @@ func (j *Judge) report(finding protocol.Finding) {
 		j.s.Unlisted = true
 		return
 	}
-	if len(finding.Evidence) > maxEvidence {
-		finding.Evidence = strings.ToValidUTF8(finding.Evidence[:maxEvidence], "") + "…"
-	}
+	explain(&finding)
+	finding.Evidence, finding.Explanation = shortened(finding.Evidence, maxEvidence), shortened(finding.Explanation, maxExplanation)
 	finding.ID, finding.Count = fmt.Sprintf("%s.%d", j.run, len(j.s.Findings)+1), 1
 	j.s.Findings = append(j.s.Findings, finding)
 }

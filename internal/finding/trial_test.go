@@ -28,7 +28,7 @@ func newTrial() *trial {
 // nemesis adds an op that takes 100 ms, and completes with its own value.
 func (x *trial) nemesis(f, value string) {
 	for range 2 {
-		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, x.NemesisEnded, x.NemesisBegan)
+		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, func(op fault.Outcome) { x.NemesisEnded(op, nil) }, x.NemesisBegan)
 		x.now += 100 * time.Millisecond
 	}
 }

@@ -23,13 +23,21 @@ const (
 func (j *Judge) Close(verdict protocol.Verdict, lastOp, now time.Duration) {
 	j.judgeCrashes(lastOp, true)
 	j.noteHang(now)
-	if j.s.End = now; verdict.Valid.Name() != "false" {
-		return
+	if j.s.End = now; verdict.Valid.Name() == "false" {
+		j.reportFailures(verdict)
 	}
+	for i := range j.s.Findings {
+		j.s.Findings[i].Logs = j.linesAround(j.s.Findings[i].Time, verdict.Logs)
+	}
+}
+
+func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	if j.s.NeverSucceeded = neverSucceeded(verdict); j.s.NeverSucceeded != nil {
 		return
 	}
-	j.reportFailure(protocol.Failure{Summary: verdict.Summary, Crashed: verdict.Crashed, Evidence: verdict.Evidence, Time: verdict.Time})
+	j.reportFailure(protocol.Failure{
+		Summary: verdict.Summary, Crashed: verdict.Crashed, Evidence: verdict.Evidence, Time: verdict.Time, Exact: verdict.Exact, Grounds: verdict.Grounds,
+	})
 	for _, other := range verdict.Others[:min(len(verdict.Others), maxOtherFailures)] {
 		if !statsSummary.MatchString(other.Summary) {
 			j.reportFailure(other)
@@ -42,14 +50,14 @@ func (j *Judge) reportFailure(failure protocol.Failure) {
 	if failure.Crashed != "" {
 		kind = Crash
 		// An agent's report of the same crash has the exact time, and the log around it.
-		if _, seen := j.s.Crashes.Reported[slices.Index(j.nodes, failure.Crashed)]; seen {
+		if _, seen := j.s.Crashes.Reported[slices.Index(j.setup.Nodes, failure.Crashed)]; seen {
 			return
 		}
 	}
 	j.report(protocol.Finding{
 		Kind: kind, Node: failure.Crashed, Summary: cmp.Or(failure.Summary, "the checker rejected the history"),
 		Time: cmp.Or(failure.Time, j.s.End), Evidence: failure.Evidence,
-	})
+	}, func(found *protocol.Finding) { j.tellFailure(found, failure) })
 }
 
 // statsSummary is the first release's adapter's, for a failure of checker/stats.

@@ -84,6 +84,15 @@ type Finding struct {
 	Faults []int `edn:"faults" json:"faults"`
 	// Store is the run's store folder.
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
+
+	// Explanation says what went wrong, in a sentence or two. Runs that the first release stored have none.
+	Explanation string `edn:"explanation,omitempty" json:"explanation,omitempty"`
+	// Blamed are the ops that the checker blames, InForce the faults at that moment, and Logs the nodes' lines of it.
+	Blamed  []string  `edn:"blamed,omitempty" json:"blamed,omitempty"`
+	InForce []string  `edn:"in-force,omitempty" json:"in-force,omitempty"`
+	Logs    []LogLine `edn:"logs,omitempty" json:"logs,omitempty"`
+	// Reproduce is a shell command that replays it from any folder, if it is known how the run was started.
+	Reproduce string `edn:"reproduce,omitempty" json:"reproduce,omitempty"`
 }
 
 // StruckPair counts the times that a fault hit a node just after a kind of event there.

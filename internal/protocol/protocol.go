@@ -44,6 +44,8 @@ type Setup struct {
 	Store string `edn:"store,omitempty" json:"store,omitempty"`
 	// TargetSettings are those of a built-in target, as JSON, so that a finding replays without the run's folder.
 	TargetSettings string `edn:"target-settings,omitempty" json:"target-settings,omitempty"`
+	// Origin is how the test was started, so that a finding can say how to replay it.
+	Origin *Origin `edn:"origin,omitempty" json:"origin,omitempty"`
 	// Without turns parts of Adaptive off, to measure what each is worth.
 	Without []Part `edn:"without,omitempty" json:"without,omitempty"`
 }
@@ -232,6 +234,12 @@ type Verdict struct {
 	Evidence string `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	// Time is when the failure was found, if that was before the end.
 	Time time.Duration `edn:"time,omitempty" json:"time,omitempty"`
+	// Exact says that Time is when the node crashed, and not only a time by which it had.
+	Exact bool `edn:"exact?,omitempty" json:"exact?,omitempty"`
+	// Grounds let the failure be explained.
+	Grounds *Grounds `edn:"grounds,omitempty" json:"grounds,omitempty"`
+	// Logs are the nodes' lines from around the times of the failures, and of the run's other findings.
+	Logs []LogLine `edn:"logs,omitempty" json:"logs,omitempty"`
 	// Others are failures of other sorts, which the first would hide if it came in every run.
 	Others []Failure `edn:"others,omitempty" json:"others,omitempty"`
 	// Store is the folder where the test keeps its own results.
@@ -246,4 +254,6 @@ type Failure struct {
 	Crashed  string        `edn:"crashed,omitempty" json:"crashed,omitempty"`
 	Evidence string        `edn:"evidence,omitempty" json:"evidence,omitempty"`
 	Time     time.Duration `edn:"time,omitempty" json:"time,omitempty"`
+	Exact    bool          `edn:"exact?,omitempty" json:"exact?,omitempty"`
+	Grounds  *Grounds      `edn:"grounds,omitempty" json:"grounds,omitempty"`
 }

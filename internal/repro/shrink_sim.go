@@ -44,7 +44,10 @@ func stopsAtFinding(s Schedule) bool { return !strings.HasPrefix(s.Signature, "u
 func outcomeOf(s Schedule, player *replay.Player, run nemesis.Document) Outcome {
 	for _, found := range run.Findings {
 		if s.isFor(found) {
-			return Outcome{Failed: true, Time: found.Time, Reached: player.Reached(found.Time), Played: player.Played()}
+			return Outcome{
+				Failed: true, Time: found.Time, Reached: player.Reached(found.Time), Played: player.Played(),
+				Undated: found.Time >= run.Duration, Node: found.Node,
+			}
 		}
 	}
 	return Outcome{}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -25,9 +26,9 @@ const (
 
 // Search says how to shrink.
 type Search struct {
-	// Budget and Replays are as in a Plan. The default budget depends on the system.
-	Budget  time.Duration
-	Replays int
+	// Budget, Workers and Replays are as in a Plan. The default budget depends on the system.
+	Budget           time.Duration
+	Workers, Replays int
 	// Output is the file to save the schedule in. The default is in the stage's data folder.
 	Output string
 	// Progress is told of each better schedule, and of each replay that is slow.
@@ -48,7 +49,7 @@ func (s *Stage) Shrink(ctx context.Context, name string, o Search) (Shrunk, erro
 	if err != nil {
 		return Shrunk{}, err
 	}
-	plan := Plan{Replays: o.Replays, Budget: cmp.Or(o.Budget, simBudget)}
+	plan := Plan{Workers: o.Workers, Replays: o.Replays, Budget: cmp.Or(o.Budget, simBudget)}
 	if plan.Replay, err = s.simulated(subject.schedule); err != nil {
 		return Shrunk{}, err
 	}
@@ -88,6 +89,8 @@ func (s *Stage) search(ctx context.Context, plan Plan, o Search) (outcome Shrunk
 	}
 	if outcome.Result, err = Shrink(ctx, plan); ctx.Err() != nil {
 		err = errors.New("the search was interrupted")
+	} else if err == nil {
+		err = outcome.keep(s.Data)
 	}
 	if err != nil {
 		err = fmt.Errorf("%w\nThe best schedule so far is in %s", err, outcome.File)
@@ -119,9 +122,14 @@ func (s *Stage) examine(ctx context.Context, of subject) (subject, error) {
 
 // narrated tells of each replay, as real ones are slow.
 func (s *Stage) narrated(of subject, progress io.Writer) Replay {
+	var telling sync.Mutex
 	return func(ctx context.Context, script Schedule) (Outcome, error) {
 		run, err := s.Play(ctx, script)
-		if err == nil {
+		telling.Lock()
+		defer telling.Unlock()
+		if err != nil && ctx.Err() == nil {
+			fmt.Fprintf(progress, "a replay went wrong: %v\n", err)
+		} else if err == nil {
 			said := map[bool]string{true: "the same finding", false: "no such finding (" + run.Verdict + ")"}[run.Reproduced]
 			fmt.Fprintf(progress, "run %s, %s: %s\n", run.Run, countFaults(script.Faults(of.test)), strings.Join(append([]string{said}, run.Departures...), "; "))
 		}

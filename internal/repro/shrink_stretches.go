@@ -34,7 +34,7 @@ func (s *search) stretch(all units) Schedule {
 	chosen := all[:end].last(s.mostlySmall(longestStretch))
 	candidate := chosen.from(s.retriggered())
 	candidate.Ops = slices.DeleteFunc(candidate.Ops, func(op Op) bool { return op.F.IsZero() })
-	candidate.Seed = s.newSeed()
+	candidate.Seed = newSeed(s.random)
 	candidate = startAt(s.armSomeEarly(capGaps(candidate, longLeadIn)), leadIn+s.upTo(longLeadIn-leadIn))
 	if earlier := all.before(chosen[0].positions[0]); len(earlier) > 0 && s.random.IntN(2) == 0 {
 		return s.withPrelude(candidate, earlier)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -86,41 +87,98 @@ func TestHealingThatWentOnAfterTheFindingIsNotReplayed(t *testing.T) {
 	offered := func(f string, at time.Duration) Op {
 		return Op{At: at * time.Second, F: edn.Keyword(f), Offered: true, Heals: f == "grow"}
 	}
-	var first []Op
 	plan := Plan{Budget: time.Hour, Found: Outcome{Failed: true, Time: 3 * time.Second, Reached: 3}}
-	plan.Schedule.Ops = []Op{offered("shrink", 1), offered("grow", 2), offered("shrink", 3), offered("grow", 4), offered("grow", 90)}
+	plan.Schedule.Ops = []Op{offered("corrupt", 1), offered("shrink", 3), offered("grow", 4), offered("grow", 90)}
 	plan.Replay = func(_ context.Context, s Schedule) (Outcome, error) {
-		if first == nil {
-			first = s.Ops
-		}
-		return Outcome{}, nil
+		return Outcome{Failed: slices.ContainsFunc(s.Ops, func(op Op) bool { return op.F.Name() == "shrink" })}, nil
 	}
-	if _, err := Shrink(t.Context(), plan); err != nil || len(first) != 2 || !first[1].Heals {
-		t.Errorf("%v: the first candidate is %v, want the last fault and one healing", err, first)
+	if r, err := Shrink(t.Context(), plan); err != nil || len(r.Schedule.Ops) != 2 || !r.Schedule.Ops[1].Heals {
+		t.Errorf("%v: got %v, want the fault and one healing", err, r.Schedule.Ops)
 	}
 }
 
-func TestATestWithNoAgentIsNotKeptWaitingForEvents(t *testing.T) {
+func TestAStrikeStaysOneThoughTheTestHasNoAgent(t *testing.T) {
 	plan := numbered(8, []int{2}, always)
 	plan.Schedule.Ops[2*2].On = &Event{Kind: "narrow"}
-	plan.Found.Time = lastAt(plan.Schedule)
 	replay := plan.Replay
 	plan.Replay = func(ctx context.Context, s Schedule) (Outcome, error) {
 		outcome, err := replay(ctx, s)
 		outcome.Unarmed = true
 		return outcome, err
 	}
-	r, err := Shrink(t.Context(), plan)
-	if err != nil || r.FaultsAfter != 1 || r.Schedule.Ops[0].On != nil || r.Schedule.Until != lastAt(r.Schedule)+minTail {
+	if r, err := Shrink(t.Context(), plan); err != nil || r.FaultsAfter != 1 || r.Schedule.Ops[0].On == nil {
 		t.Errorf("%v: %+v", err, r)
 	}
 }
 
-func TestOneLuckyFailureIsNotKept(t *testing.T) {
-	trials := 0
-	r, err := Shrink(t.Context(), numbered(4, nil, func() bool { trials++; return trials == 1 }))
-	if err != nil || r.FaultsAfter != 4 || r.Reproduced != 0 {
-		t.Errorf("%v: %+v", err, r)
+func TestOneFailureCountsOnlyIfTheOriginalIsAsRare(t *testing.T) {
+	for _, reliable := range []bool{true, false} {
+		plan, candidates := numbered(4, nil, always), 0
+		plan.Replay = func(_ context.Context, s Schedule) (Outcome, error) {
+			if len(s.Ops) == len(plan.Schedule.Ops) {
+				return Outcome{Failed: reliable}, nil
+			}
+			candidates++
+			return Outcome{Failed: candidates == 1}, nil
+		}
+		if r, err := Shrink(t.Context(), plan); err != nil || (r.FaultsAfter == 4) != reliable || r.Original.Replays != originalReplays {
+			t.Errorf("with a reliable original %v: %v: %+v", reliable, err, r)
+		}
+	}
+}
+
+func TestFaultsNearTheFindingAreKeptFirst(t *testing.T) {
+	trials := map[bool]int{}
+	for seed := range int64(10) {
+		for _, undated := range []bool{true, false} {
+			plan := numbered(120, []int{30, 31}, always)
+			plan.Schedule.Seed, plan.Found.Time, plan.Found.Undated = seed, 31*time.Second, undated
+			r, err := Shrink(t.Context(), plan)
+			if trials[undated] += r.Trials; err != nil || r.FaultsAfter != 2 {
+				t.Fatalf("%v: %+v", err, r)
+			}
+		}
+	}
+	if trials[false] >= trials[true] {
+		t.Errorf("%d trials with the finding's time, and %d without", trials[false], trials[true])
+	}
+}
+
+func TestWorkersReplayAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		took := map[int]time.Duration{}
+		for _, workers := range []int{1, 4} {
+			plan, began := numbered(30, []int{4, 15}, always), time.Now()
+			replay := plan.Replay
+			plan.Workers, plan.Budget, plan.Found.Undated = workers, 24*time.Hour, true
+			plan.Replay = func(ctx context.Context, s Schedule) (Outcome, error) {
+				time.Sleep(time.Minute)
+				return replay(ctx, s)
+			}
+			if r, err := Shrink(t.Context(), plan); err != nil || r.FaultsAfter != 2 || r.Reproduced != 10 {
+				t.Fatalf("%v: %+v", err, r)
+			}
+			took[workers] = time.Since(began)
+		}
+		if 3*took[4] > 2*took[1] {
+			t.Errorf("in virtual time, the workers took %v", took)
+		}
+	})
+}
+
+func TestOneReplayThatGoesWrongDoesNotEndTheSearch(t *testing.T) {
+	for broken, wantErr := range map[int]bool{1: false, mostErrors: true} {
+		plan, trials := numbered(8, []int{2}, always), 0
+		replay := plan.Replay
+		plan.Replay = func(ctx context.Context, s Schedule) (Outcome, error) {
+			if trials++; trials > originalReplays && trials <= originalReplays+broken {
+				return Outcome{}, errors.New("the database didn't start")
+			}
+			return replay(ctx, s)
+		}
+		if r, err := Shrink(t.Context(), plan); (err != nil) != wantErr || !wantErr && r.FaultsAfter != 1 {
+			t.Errorf("after %d errors: %v: %+v", broken, err, r)
+		}
 	}
 }
 

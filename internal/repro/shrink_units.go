@@ -55,7 +55,7 @@ func (all units) before(n int) units {
 func (all units) healedOnce(n int) units {
 	trimmed := slices.Clone(all)
 	for i, u := range all {
-		trimmed[i].positions = slices.DeleteFunc(slices.Clone(u.positions), func(p int) bool { return p >= n && p != u.healed })
+		trimmed[i].positions = slices.DeleteFunc(slices.Clone(u.positions), func(p int) bool { return p >= n && p != u.healed && p != u.positions[0] })
 	}
 	return trimmed
 }

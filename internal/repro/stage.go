@@ -1,10 +1,13 @@
 package repro
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/finding"
 	"qnemesis/internal/protocol"
+	"qnemesis/internal/recipe"
 	"qnemesis/internal/store"
 	"qnemesis/internal/strategy"
 	"qnemesis/internal/strategy/replay"
@@ -22,22 +26,28 @@ import (
 )
 
 // SecondsMark in a command stands for the schedule's length.
-const SecondsMark = "{seconds}"
+const SecondsMark = recipe.SecondsMark
 
-// usualWait is added to that for strikes, which wait for their events.
-const usualWait = 10 * time.Second
+const (
+	// usualWait is added to that for strikes, which wait for their events.
+	usualWait = 10 * time.Second
+	// A command also sets its database up, which may mean building it, and checks the history.
+	usualOverhead, longestOverhead = 2 * time.Minute, 20 * time.Minute
+)
 
-// Stage plays schedules, one at a time, as stored runs.
+// Stage plays schedules as stored runs. With a Command, it can play several at once.
 type Stage struct {
 	// Data is the folder that has the findings, and gets the runs.
 	Data string
 	// Command is a Jepsen test, or empty for each schedule's built-in target.
 	Command []string
-	// Timeout ends an execution of the command that takes longer.
+	// Folder is where it runs, if not in ours.
+	Folder string
+	// Timeout ends a run of the command that takes longer. The default allows for the schedule.
 	Timeout time.Duration
 	// Serve starts the command's server, on a data folder and with a strategy for every run.
 	Serve func(data string, replay strategy.Strategy) (Server, error)
-	// Log is told where the runs go, if not into Data.
+	// Log is told where the runs go, if not into Data, and of a command that is overdue.
 	Log io.Writer
 	// Progress, if it is set, is told how far a run on a built-in target has come.
 	Progress builtin.Progress
@@ -47,9 +57,15 @@ type Stage struct {
 	server *Server
 	runsIn string
 
-	// mu guards what the server's goroutines use.
-	mu      sync.Mutex
-	current Schedule
+	mu sync.Mutex
+	// plays are those under way, by their campaigns.
+	plays map[string]*play
+}
+
+type play struct {
+	schedule Schedule
+	// worker differs among the plays under way.
+	worker int
 	// test is the latest run's, and refusal is why it got no script.
 	test    nemesis.Setup
 	refusal error
@@ -83,12 +99,17 @@ func (p Performance) gravity() int {
 
 // open readies the stage, if this is its first schedule.
 func (s *Stage) open() error {
-	if s.players != nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.players != nil && (s.server != nil || len(s.Command) == 0) {
 		return nil
 	}
-	s.players, s.runsIn = replay.New(s.scriptFor), s.Data
+	s.players, s.runsIn, s.plays = replay.New(s.scriptFor), s.Data, map[string]*play{}
 	if len(s.Command) == 0 {
 		return nil
+	}
+	if info, err := os.Stat(cmp.Or(s.Folder, ".")); err != nil || !info.IsDir() {
+		return fmt.Errorf("the command is to run in %s, which is not a folder", s.Folder)
 	}
 	server, err := s.Serve(s.runsIn, s.players)
 	// The server that made the finding is usually still running.
@@ -113,9 +134,24 @@ func (s *Stage) Close() {
 func (s *Stage) scriptFor(test nemesis.Setup) (script replay.Script, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.test = test
-	script, s.refusal = s.current.Script(test)
-	return script, s.refusal
+	p := s.plays[test.Name]
+	if p == nil {
+		return script, fmt.Errorf("no schedule is waiting for the campaign %q", test.Name)
+	}
+	p.test = test
+	script, p.refusal = p.schedule.Script(test)
+	return script, p.refusal
+}
+
+func (s *Stage) enrol(campaign string, schedule Schedule) *play {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := &play{schedule: schedule}
+	for slices.ContainsFunc(slices.Collect(maps.Values(s.plays)), func(other *play) bool { return other.worker == p.worker }) {
+		p.worker++
+	}
+	s.plays[campaign] = p
+	return p
 }
 
 // Play returns the run, or of a command's several runs, the one that matters most.
@@ -132,22 +168,25 @@ func (s *Stage) Play(ctx context.Context, script Schedule) (Performance, error) 
 	return result, err
 }
 
+func withSeconds(command []string, limit time.Duration) []string {
+	return wrapped.Replaced(command, SecondsMark, fmt.Sprint(int64(limit/time.Second)+1))
+}
+
 func hasSecondsMark(arg string) bool { return strings.Contains(arg, SecondsMark) }
 
 func (s *Stage) playWithin(ctx context.Context, script Schedule, limit time.Duration) (result Performance, err error) {
-	s.mu.Lock()
-	s.current, s.refusal = script, nil
-	s.mu.Unlock()
+	campaign := "replay " + store.NewRunID()
+	p := s.enrol(campaign, script)
 	var runs []nemesis.Document
-	if campaign := "replay " + store.NewRunID(); len(s.Command) == 0 {
+	if len(s.Command) == 0 {
 		runs, err = s.performBuiltIn(ctx, script, campaign)
 	} else {
-		runs, err = s.performCommand(ctx, script, campaign, limit)
+		runs, err = s.performCommand(ctx, wrapped.Settings{Campaign: campaign, Strategy: protocol.Replay, Seed: script.Seed, Worker: p.worker}, limit)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.refusal != nil {
-		return result, fmt.Errorf("the schedule doesn't suit the test: %w", s.refusal)
+	if delete(s.plays, campaign); p.refusal != nil {
+		return result, fmt.Errorf("the schedule doesn't suit the test: %w", p.refusal)
 	} else if err != nil {
 		return result, err
 	}
@@ -156,7 +195,7 @@ func (s *Stage) playWithin(ctx context.Context, script Schedule, limit time.Dura
 			return result, err
 		}
 		next := performanceOf(script, s.players.Player(run.Run), run)
-		next.test, next.outcome.Unarmed = s.test, !s.test.Triggers
+		next.test, next.outcome.Unarmed = p.test, !p.test.Triggers
 		if i == 0 || next.gravity() > result.gravity() {
 			result = next
 		}
@@ -174,12 +213,12 @@ func performanceOf(script Schedule, player *replay.Player, run nemesis.Document)
 	return p
 }
 
-func (s *Stage) performCommand(ctx context.Context, script Schedule, campaign string, limit time.Duration) ([]nemesis.Document, error) {
-	command := wrapped.Command{Server: s.server.Server, LogDir: filepath.Join(s.runsIn, "logs"), Timeout: s.Timeout}
-	for _, arg := range s.Command {
-		command.Args = append(command.Args, strings.ReplaceAll(arg, SecondsMark, fmt.Sprint(int64(limit/time.Second)+1)))
+func (s *Stage) performCommand(ctx context.Context, settings wrapped.Settings, limit time.Duration) ([]nemesis.Document, error) {
+	command := wrapped.Command{
+		Args: withSeconds(s.Command, limit), Server: s.server.Server, Folder: s.Folder, LogDir: filepath.Join(s.runsIn, "logs"),
+		Timeout: cmp.Or(s.Timeout, limit+longestOverhead), Expected: limit + usualOverhead, Overdue: s.Log,
 	}
-	return command.Run(ctx, wrapped.Settings{Campaign: campaign, Strategy: protocol.Replay, Seed: script.Seed})
+	return command.Run(ctx, settings)
 }
 
 func (s *Stage) performBuiltIn(ctx context.Context, script Schedule, campaign string) ([]nemesis.Document, error) {

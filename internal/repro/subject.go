@@ -60,13 +60,14 @@ func loadSubject(data, name string) (subject, error) {
 	var ids []string
 	for _, finding := range doc.Findings {
 		if ids = append(ids, finding.ID); finding.ID == name || run == name && len(doc.Findings) == 1 {
-			return subjectOf(db, builtin.Folder(data, run), doc, finding)
+			return subjectOf(db, data, doc, finding)
 		}
 	}
 	return subject{}, fmt.Errorf("%q is not a finding: run %s has %v", name, run, ids)
 }
 
-func subjectOf(db *store.Store, folder string, doc nemesis.Document, finding nemesis.Finding) (s subject, err error) {
+func subjectOf(db *store.Store, data string, doc nemesis.Document, finding nemesis.Finding) (s subject, err error) {
+	folder := builtin.Folder(data, doc.Run)
 	if s.test, err = db.Setup(doc.Run); err != nil {
 		return s, err
 	}
@@ -74,7 +75,7 @@ func subjectOf(db *store.Store, folder string, doc nemesis.Document, finding nem
 		s.schedule, err = recordedSchedule(db, folder, doc, s.test, finding.Time)
 	}
 	s.schedule.Finding, s.schedule.Signature = finding.ID, finding.Signature
-	s.found = Outcome{Failed: true, Time: finding.Time, Reached: len(s.schedule.Ops)}
+	s.found = Outcome{Failed: true, Time: finding.Time, Reached: len(s.schedule.Ops), Undated: finding.Time >= doc.Duration, Node: finding.Node}
 	if later := slices.IndexFunc(s.schedule.Ops, func(op Op) bool { return op.At > finding.Time }); later >= 0 {
 		s.found.Reached = later
 	}

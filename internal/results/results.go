@@ -10,8 +10,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/protocol"
 )
 
 const (
@@ -39,6 +41,9 @@ type Failure struct {
 	Summary string
 	// Crashed and CrashLine are set when the checker is log-file-pattern.
 	Crashed, CrashLine string
+	// Time is that of the op which the checker blames, if any. Grounds lack their Ops.
+	Time    time.Duration
+	Grounds *protocol.Grounds
 }
 
 // Headline is what a finding says of it.
@@ -153,11 +158,11 @@ func (v *Verdict) explain(all []failure) {
 	}
 	slices.SortStableFunc(accounts, account.compare)
 	if accounts != nil {
-		v.Failure = accounts[0].Failure
+		v.Failure = accounts[0].grounded()
 		told := map[string]bool{"": true, v.Headline(): true}
 		for _, a := range accounts {
 			if !told[a.Headline()] {
-				told[a.Headline()], v.Others = true, append(v.Others, a.Failure)
+				told[a.Headline()], v.Others = true, append(v.Others, a.grounded())
 			}
 		}
 		return
@@ -175,10 +180,20 @@ func (v *Verdict) explain(all []failure) {
 type account struct {
 	Failure
 	time int64
+	of   failure
+}
+
+// grounded is costly, and so only for an account that is told.
+func (a account) grounded() Failure {
+	a.Grounds = a.of.grounds()
+	return a.Failure
 }
 
 func (f failure) account() account {
-	a := account{Failure: Failure{Summary: f.summary()}, time: failureTime(f.result)}
+	a := account{Failure: Failure{Summary: f.summary()}, time: failureTime(f.result), of: f}
+	if a.time != undated {
+		a.Time = time.Duration(a.time)
+	}
 	for match := range f.result.get(":matches").elements() {
 		node, line := match.entries().get(":node").value(), match.entries().get(":line").value()
 		if (node.Kind == edn.KindString || node.Kind == edn.KindKeyword) && line.Kind == edn.KindString {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 )
 
 // Space is what the database takes on the disk, not counting its write-ahead log.
@@ -57,3 +58,6 @@ func (s *Store) emptyLog() error {
 		return w.with("busy_timeout", "20", busyMillis, func() error { return w.once("PRAGMA wal_checkpoint(TRUNCATE)") })
 	})
 }
+
+// Folder is the data folder, as an absolute path.
+func (s *Store) Folder() string { return filepath.Dir(s.path) }

@@ -13,6 +13,8 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"qnemesis/edn"
+	"qnemesis/internal/finding/explain"
+	"qnemesis/internal/protocol"
 )
 
 // maxCheckerSteps is the checker's timeout. It counts steps of the model, not
@@ -116,4 +118,20 @@ func describe(calls []call, culprit call) string {
 		}
 	}
 	return out.String()
+}
+
+// groundsOf gives the culprit, and the last change that was acknowledged before it began.
+func groundsOf(calls []call, culprit call) *protocol.Grounds {
+	ops := []edn.Value{culprit.form()}
+	for _, c := range calls {
+		if c.F != Read && c.outcome == edn.OK && c.completed < culprit.invoked {
+			ops = []edn.Value{c.form(), culprit.form()}
+		}
+	}
+	return &protocol.Grounds{Anomaly: explain.NotLinearizable, Example: culprit.form(), Key: edn.Int(int64(culprit.Key)), Ops: ops}
+}
+
+func (c *call) form() edn.Value {
+	form, _ := edn.Parse(fmt.Appendf(nil, "{:process %d :type :%v :f :%v :value %s :invoked %d :time %d}", c.process, c.outcome, c.F, c.value(), c.began, c.ended))
+	return form
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/protocol"
 	"qnemesis/nemesis"
 )
 
@@ -30,6 +31,8 @@ type Finding struct {
 	// Summary is one line, which differs between repeats only in its numbers.
 	Summary  string `json:"summary"`
 	Evidence string `json:"evidence"`
+	// Grounds are given for a history that is not linearizable.
+	Grounds *protocol.Grounds `json:"-"`
 }
 
 // Counts are the client ops of a run, by type.
@@ -109,7 +112,7 @@ func (r Result) Verdict() nemesis.Verdict {
 	}
 	if r.Finding != nil {
 		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Began, r.Finding.Evidence
-		verdict.Crashed = r.Finding.Node
+		verdict.Crashed, verdict.Exact, verdict.Grounds = r.Finding.Node, true, r.Finding.Grounds
 	}
 	return verdict
 }

@@ -189,7 +189,7 @@ func (w *Workload) check(r *register) {
 		culprit := firstUnexplained(r.calls)
 		w.history.found(Finding{
 			Kind: NotLinearizable, Began: culprit.ended,
-			Summary: fmt.Sprintf("key %d is not linearizable", r.key), Evidence: describe(r.calls, culprit),
+			Summary: fmt.Sprintf("key %d is not linearizable", r.key), Evidence: describe(r.calls, culprit), Grounds: groundsOf(r.calls, culprit),
 		})
 	case Unknown:
 		w.unknown++

@@ -31,6 +31,11 @@ type escaping struct {
 	partial []byte
 }
 
+// OneLine also keeps text from forging a line, or upsetting a table.
+func OneLine(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Escape(text))
+}
+
 // Escaping returns a writer that escapes whatever it passes to w.
 func Escaping(w io.Writer) io.Writer { return &escaping{raw: w} }
 

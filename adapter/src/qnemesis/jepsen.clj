@@ -36,6 +36,7 @@
             [qnemesis.jepsen.playback :as playback]
             [qnemesis.jepsen.symlinks]
             [qnemesis.link :as link]
+            [qnemesis.origin :as origin]
             [qnemesis.results :as results]
             [qnemesis.schedule :as schedule]
             [qnemesis.shape :as shape]
@@ -66,6 +67,7 @@
                                     :faults      faults
                                     :delay       (:delay chooser)
                                     :store       (store-folder test)
+                                    :origin      (origin/of test (System/getenv))
                                     :triggers?   (agent/wanted? test (:settings seat))
                                     :after?      (agent/wanted? test (:settings seat))
                                     :ineffective (mapv wire/plain (:ineffective (:settings seat)))}
@@ -101,8 +103,9 @@
                               fallback-ops " nemesis ops; they are marked :fallback?")))
       (run! #(link/warn! link %) (generator/warnings session))
       (let [entry (assoc (link/finish! link verdict) :fallback-ops fallback-ops)]
-        (doseq [{:keys [id summary]} (:findings entry)]
-          (log/warn "qnemesis: finding" (text/one-line (str id ": " summary))))
+        (doseq [{:keys [id summary explanation reproduce]} (:findings entry)]
+          (log/warn "qnemesis: finding" (text/one-line (str id ": " (or explanation summary))))
+          (some->> reproduce text/one-line (log/warn "qnemesis: to reproduce it:")))
         (cond-> entry
           (and directory (:delivered? entry)) (save-report! (:settings seat) directory))))))
 
@@ -126,8 +129,10 @@
                 (finish-run! seat test {:valid? :unknown}))))
         (os/teardown! inner test node)))))
 
-(defn- logs [seat test]
-  (some-> @(:session seat) :ended deref (assoc :folder (store-folder test))))
+(defn- verdict [seat test checked history]
+  (let [{:keys [ended link]} @(:session seat)
+        logs (some-> ended deref (assoc :folder (store-folder test), :nodes (map chooser/node-name (:nodes test))))]
+    (results/with-logs (results/verdict checked logs history) logs (some-> link link/findings))))
 
 (defn- reporting-checker [seat inner]
   (reify checker/Checker
@@ -135,7 +140,7 @@
       (let [checked (checker/check-safe inner test history options)
             entry   (if (:schedule seat)
                       (playback/finish! seat test history)
-                      (finish-run! seat test (results/verdict checked (logs seat test))))]
+                      (finish-run! seat test (verdict seat test checked history)))]
         (cond-> checked
           entry (results/with-entry entry (:strict? (:settings seat))))))))
 

@@ -261,6 +261,19 @@
   (swap! (:status link) assoc :stopped? true)
   (wake! link))
 
+(defn findings
+  "Those that the server has made so far, as far as it says so at once."
+  [{:keys [settings run]}]
+  (let [reply (promise)]
+    (spawn! #(deliver reply (try (:findings (http/get! settings (str "/v1/runs/" run)))
+                                 (catch java.io.IOException _ nil))))
+    (deref reply 1000 nil)))
+
+(defn- explanation-first
+  "Jepsen prints the results in the order of their keys."
+  [finding]
+  (apply array-map (mapcat identity (sort-by #({:explanation 0, :reproduce 1, :blamed 2, :in-force 3} (key %) 4) finding))))
+
 (defn- deliver-verdict! [link verdict document]
   (while (not (realized? document))
     (try (flush-ops! link)
@@ -289,4 +302,5 @@
               :delivered? (and (some? document) (not (:cut-short? @status)))
               :verdict (when-not (:cut-short? @status) (keyword (:verdict document)))
               :warnings (vec (distinct (concat (:warnings @status) (:warnings document))))}
-             (select-keys document [:seed :ops :steps :states :findings])))))
+             (cond-> (select-keys document [:seed :ops :steps :states :findings])
+               (:findings document) (update :findings #(mapv explanation-first %)))))))

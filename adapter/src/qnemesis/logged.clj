@@ -1,23 +1,44 @@
 (ns ^:no-doc qnemesis.logged
-  "Crashes that Jepsen's log-file-pattern checker saw. It gives only a node and a
-  line, so their times come from the logs in the store folder."
+  "Reads the nodes' logs in the store folder: for the lines around a finding, and for the times of the
+  crashes that Jepsen's log-file-pattern checker saw, since it gives only a node and a line."
   (:require [clojure.java.io :as io]
             [qnemesis.wire :as wire])
   (:import (java.io File IOException)
-           (java.time DateTimeException Duration LocalDateTime ZoneId)))
+           (java.time DateTimeException Duration LocalDateTime ZoneId ZonedDateTime)
+           (java.time.format DateTimeFormatter)
+           (java.util Locale)))
 
 (set! *warn-on-reflection* true)
 
-(def ^:private stamp #"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d{1,9})?(Z|[+-]\d\d:?\d\d)?")
+(def ^:private stamp #"(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d{1,9}))?(Z|[+-]\d\d:?\d\d)?")
+(def ^:private redis-stamp #"\d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d\.\d{3}")
+(def ^:private redis-format (DateTimeFormatter/ofPattern "dd MMM yyyy HH:mm:ss.SSS" Locale/ENGLISH))
+
+(def ^:private lines-beside "A moment has so many lines from each log on either side." 8)
+(def ^:private reach-nanos 2000000000)
+(def ^:private max-moments 32)
+(def ^:private max-line-chars 400)
 
 (defn- latest-instant
   "The latest moment that a line's timestamp can stand for. With no zone, it is in this machine's."
   [line]
-  (when-let [[_ day time fraction zone] (re-find stamp line)]
-    (try (-> (LocalDateTime/parse (str day "T" time (or fraction ".999")))
-             (.atZone (if zone (ZoneId/of zone) (ZoneId/systemDefault)))
-             .toInstant)
-         (catch DateTimeException _ nil))))
+  (try (let [[_ year month day time fraction zone] (re-find stamp line)]
+         (some-> (if year
+                   (LocalDateTime/parse (str year "-" month "-" day "T" time "." (or fraction "999")))
+                   (when-let [text (re-find redis-stamp line)] (LocalDateTime/parse text redis-format)))
+                 (as-> local (.atZone ^LocalDateTime local (if zone (ZoneId/of zone) (ZoneId/systemDefault))))
+                 (as-> zoned (.toInstant ^ZonedDateTime zoned))))
+       (catch DateTimeException _ nil)))
+
+(defn- logs-of [folder node]
+  (filter #(.isFile ^File %) (file-seq (io/file folder node))))
+
+(defn- time-in-run
+  "Nil for an instant from a clock that is wrong, or in another zone."
+  [{:keys [began length]} instant]
+  (let [elapsed (Duration/between began instant)]
+    (when (<= 0 (.toMillis elapsed) (quot length 1000000))
+      (.toNanos elapsed))))
 
 (defn- instant-by
   "The first timestamp from a line on. A stack dump has none, but the restart that follows it does."
@@ -26,13 +47,9 @@
          (some latest-instant (drop-while #(not= line %) (line-seq in))))
        (catch IOException _ nil)))
 
-(defn- time-by [{:keys [folder began length]} node line]
-  (when-let [instant (and folder began
-                          (some #(instant-by % line) (filter #(.isFile ^File %) (file-seq (io/file folder node)))))]
-    (let [elapsed (Duration/between began instant)]
-      ;; Any other is from a clock that is wrong, or in another zone.
-      (when (<= 0 (.toMillis elapsed) (quot length 1000000))
-        (.toNanos elapsed)))))
+(defn- time-by [{:keys [folder began] :as logs} node line]
+  (when (and folder began)
+    (some->> (some #(instant-by % line) (logs-of folder node)) (time-in-run logs))))
 
 (defn crashes
   "The first match on each node in a checker's result, as the node that :crashed, a :summary,
@@ -42,3 +59,24 @@
   (for [[node [{:keys [line]}]] (when (sequential? matches) (group-by :node (filter map? matches)))
         :when                   (and (or (string? node) (ident? node)) (string? line))]
     {:crashed (name node), :summary (wire/plain line), :time (time-by logs (name node) line)}))
+
+(defn- lines-near [logs moments node ^File log]
+  (try (with-open [in (io/reader log)]
+         (vec (for [line  (line-seq in)
+                    :let  [text (subs line 0 (min (count line) max-line-chars))
+                           time (some->> (latest-instant text) (time-in-run logs))]
+                    :when (and time (some #(<= (- time reach-nanos) % (+ time reach-nanos)) moments))]
+                {:node node, :time time, :text text})))
+       (catch IOException _ nil)))
+
+(defn lines-around
+  "The lines of the `logs`' :nodes that are nearest to some times in the run."
+  [{:keys [folder began nodes] :as logs} moments]
+  (when-let [moments (and folder began (seq (take max-moments moments)))]
+    (vec (distinct (for [node   nodes
+                         log    (logs-of folder node)
+                         :let   [near (lines-near logs moments node log)]
+                         moment moments
+                         :let   [[before after] (split-with #(< (:time %) moment) near)]
+                         line   (concat (take-last lines-beside before) (take lines-beside after))]
+                     line)))))

@@ -2,6 +2,7 @@
   "Reads a checker's results for the server, and adds ours to them. `qnemesis analyze` reads
   them in the same way, and both are tested against results_cases.edn."
   (:require [clojure.string :as str]
+            [qnemesis.grounds :as grounds :refer [elements latest-op-time part?]]
             [qnemesis.logged :as logged]
             [qnemesis.wire :as wire]))
 
@@ -16,14 +17,6 @@
 (def ^:private gave-up
   "What Elle lists among its anomalies when it couldn't look."
   #{:empty-transaction-graph :cycle-search-timeout})
-
-(defn- part?
-  "Whether x is a map in which keywords can be looked up. A map that is sorted by numbers would throw."
-  [x]
-  (and (map? x) (or (not (sorted? x)) (keyword? (ffirst x)))))
-
-(defn- elements [x]
-  (when (and (coll? x) (not (map? x))) x))
 
 (defn- reported
   "Reads the checkers of sets, queues and ids, which count or list each sort of bad element."
@@ -93,17 +86,6 @@
 (defn- only-stats-rejects? [results]
   (and (false? (:valid? results)) (every? stats? (failures false [] results))))
 
-(defn- latest-op-time
-  "The time of the last op within an anomaly: the one that completed it."
-  [anomaly]
-  (let [op? #(and (part? %) (:type %) (nat-int? (:time %)))]
-    (some->> (tree-seq #(and (coll? %) (not (op? %))) #(if (map? %) (vals %) %) anomaly)
-             (take 100000)
-             (filter op?)
-             (map :time)
-             seq
-             (apply max))))
-
 (defn- failure-time
   "When a checker's first anomaly happened. Knossos names the :op that it can't
   explain, the bank checker its :first-error, and Elle its :anomalies."
@@ -131,37 +113,47 @@
   (let [details  (not-empty (dissoc part :valid? :configs :final-paths))
         evidence (when (or (seq path) details) (wire/excerpt (remove empty? [path details])))]
     (for [account (or (seq (logged/crashes logs part)) [{:summary (summary path part), :time (failure-time part)}])]
-      (assoc account :evidence evidence))))
+      (assoc account :evidence evidence, :path path, :part part))))
 
 (defn- in-order
   "The earliest first, and a crash last, as an agent reports those too."
   [accounts]
   (sort-by (fn [{:keys [crashed time]}] [(some? crashed) (or time Long/MAX_VALUE)]) accounts))
 
-(defn- told [account]
-  (into {} (filter val) (select-keys account [:evidence :summary :time :crashed])))
+(defn- told [history {:keys [path part] :as account}]
+  (into {} (filter val) (assoc (select-keys account [:evidence :summary :time :crashed])
+                               :grounds (when history (grounds/of path part history)))))
 
 (defn- other-sorts
   "The first account with each summary but that of the first of all."
-  [[account & later]]
-  (->> (dissoc (group-by :summary later) nil (:summary account)) vals (map first) in-order (take max-others) (map told) seq))
+  [history [account & later]]
+  (->> (dissoc (group-by :summary later) nil (:summary account)) vals (map first) in-order (take max-others) (map #(told history %)) seq))
 
 (defn verdict
   "What the server is told of a checker's results: its first failure, and any :others of another sort.
   checker/stats is no failure, and alone
-  it gives :never-succeeded. `logs` is as for qnemesis.logged/crashes."
+  it gives :never-succeeded. `logs` is as for qnemesis.logged/crashes. With the `history`, each failure has its :grounds."
   ([results] (verdict results nil))
-  ([results logs]
+  ([results logs] (verdict results logs nil))
+  ([results logs history]
    (let [valid?  (if (boolean? (:valid? results)) (:valid? results) :unknown)
          found   (when-not (true? valid?) (failures valid? [] results))
          real    (seq (remove stats? found))
          firsts  (in-order (map #(first (in-order (accounts logs %))) (or real found)))
          failed? (and real (false? valid?))
-         others  (when failed? (other-sorts firsts))
+         others  (when failed? (other-sorts history firsts))
          blamed  (when-not real (seq (distinct (mapcat (comp never-succeeded second) found))))]
-     (cond-> (merge {:valid? valid?} (cond-> (told (first firsts)) (not failed?) (select-keys [:evidence])))
+     (cond-> (merge {:valid? valid?} (cond-> (told (when failed? history) (first firsts)) (not failed?) (select-keys [:evidence])))
        others (assoc :others (vec others))
        blamed (assoc :never-succeeded (wire/plain blamed))))))
+
+(defn with-logs
+  "Adds to a verdict the nodes' lines from around its failures, and the server's `findings` so far."
+  [verdict logs findings]
+  (let [moments (concat (keep :time findings)
+                        (mapcat #(cons (:time %) (grounds/moments (:grounds %))) (cons verdict (:others verdict))))
+        lines   (logged/lines-around logs (distinct (remove nil? moments)))]
+    (cond-> verdict (seq lines) (assoc :logs lines))))
 
 (defn thin-history
   "A warning if almost no client op succeeded, for a run that no server watched."

@@ -165,7 +165,7 @@ func (h *hunt) record(r record) (keep bool) {
 	h.write(entry{Ended: &r})
 	news := h.tally.add(r, h.wall())
 	for _, f := range news.findings {
-		h.say("new finding %s: %s", strings.TrimSpace(f.ID+" "+r.Variant), f.Summary)
+		h.say("new finding %s: %s", strings.TrimSpace(f.ID+" "+r.Variant), f.Explanation)
 	}
 	if news.failure != nil {
 		h.say("error: %s (see %s)", news.failure.Message, r.Log)

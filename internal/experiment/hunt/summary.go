@@ -3,14 +3,14 @@ package hunt
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"qnemesis/internal/experiment/load"
 	"qnemesis/internal/finding"
+	"qnemesis/internal/protocol"
+	"qnemesis/internal/recipe"
 )
 
 const (
@@ -48,12 +48,13 @@ type Summary struct {
 	Stopped string `json:"stopped,omitempty"`
 }
 
-// Finding is all the findings of one signature. ID and Summary are the first one's.
+// Finding is all the findings of one signature. ID, Summary and Explanation are the first one's.
 type Finding struct {
-	ID        string `json:"id"`
-	Kind      string `json:"kind"`
-	Signature string `json:"signature"`
-	Summary   string `json:"summary"`
+	ID          string `json:"id"`
+	Kind        string `json:"kind"`
+	Signature   string `json:"signature"`
+	Summary     string `json:"summary"`
+	Explanation string `json:"explanation"`
 	// Count is how many runs had it, and Starved how many of those were on an overloaded machine.
 	Count   int `json:"count"`
 	Starved int `json:"starved"`
@@ -162,27 +163,14 @@ func (t *tally) statesBy(at time.Duration) int {
 
 // reproduce is a shell command that replays a finding.
 func (p Plan) reproduce(id string, command []string) string {
-	data, _ := filepath.Abs(p.Data) // It fails only if the working folder is gone.
-	replay := []string{"qnemesis", "replay", id, "--data", data}
+	name, data := id, p.Data
 	if p.Remote != "" {
 		// The schedule has to be printed where the server's data is.
-		replay = []string{"qnemesis", "replay", id + ".edn"}
+		name, data = id+".edn", ""
 	}
 	if p.BuiltIn {
-		return shellWords(replay...)
+		return recipe.Replay(name, data, nil)
 	}
-	folder, _ := os.Getwd()
-	return shellWords("cd", folder) + " && " + shellWords(slices.Concat(replay, []string{"--"}, command)...)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellWords(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
+	folder, _ := os.Getwd() // The command would have failed.
+	return recipe.Replay(name, data, &protocol.Origin{Folder: folder, Command: command})
 }

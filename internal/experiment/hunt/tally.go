@@ -82,8 +82,12 @@ func (t *tally) addFinding(r record, position int, v *variant, wall time.Duratio
 	if i < 0 {
 		i, t.Findings = len(t.Findings), append(t.Findings, &Finding{
 			ID: found.ID, Kind: found.Kind, Signature: found.Signature, Summary: found.Summary, First: wall, Stores: []string{},
-			Reproduce: t.plan.reproduce(found.ID, wrapped.Settings{Campaign: t.Campaign, Seed: r.Seed, Worker: r.Worker}.Fill(v.args)),
+			Explanation: finding.Headline(found), Reproduce: found.Reproduce,
 		})
+		// The server's has the adapter's settings and no secrets, but only a folder that the server can see.
+		if found.Reproduce == "" || t.plan.Remote != "" {
+			t.Findings[i].Reproduce = t.plan.reproduce(found.ID, wrapped.Settings{Campaign: t.Campaign, Seed: r.Seed, Worker: r.Worker}.Fill(v.args))
+		}
 		n.findings = append(n.findings, t.Findings[i])
 	}
 	f := t.Findings[i]

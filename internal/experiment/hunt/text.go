@@ -38,7 +38,8 @@ func (s *Summary) WriteText(w io.Writer) error {
 	}
 	for _, f := range s.Findings {
 		text.WriteString("\n")
-		line("finding", "%s: %s", f.ID, f.Summary)
+		line("finding", "%s: %s", f.ID, f.Explanation)
+		line("  signature", "%s", f.Signature)
 		line("  seen", "in %s, first after %v", plural(f.Count, "run"), seconds(f.First))
 		if len(f.Variants) > 0 {
 			line("  with", "%s", strings.Join(f.Variants, "; "))

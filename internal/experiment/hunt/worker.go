@@ -147,7 +147,7 @@ func (r record) of(attempt wrapped.Attempt) record {
 	r.TestTime, r.Faults, r.NewStates, r.Warnings = doc.Duration, doc.Faults, doc.NewStates, doc.Warnings
 	r.Reach = reachOf(doc)
 	for _, found := range doc.Findings {
-		found.Evidence = "" // The server has it.
+		found.Evidence, found.Logs = "", nil // The server has them.
 		r.Findings = append(r.Findings, found)
 	}
 	if attempt.Interrupted {

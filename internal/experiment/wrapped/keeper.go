@@ -50,13 +50,13 @@ func (e ending) died() bool { return !e.Status.Exited() || e.Status.ExitStatus()
 
 // runKept runs a command under a keeper: a process that ends the command, and all that
 // it started, when its input closes. That happens even if this process is killed.
-func runKept(ctx context.Context, args, env []string, log *os.File) (end ending, err error) {
+func runKept(ctx context.Context, folder string, args, env []string, log *os.File) (end ending, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return end, err
 	}
 	keeper := exec.CommandContext(ctx, self, args...)
-	keeper.Args[0], keeper.Env, keeper.Stderr = keeperName, env, log
+	keeper.Args[0], keeper.Dir, keeper.Env, keeper.Stderr = keeperName, folder, env, log
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	lifeline, err := keeper.StdinPipe()
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"qnemesis/internal/protocol"
+	"qnemesis/internal/recipe"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -34,10 +36,15 @@ var errInterrupted = errors.New("the run was interrupted")
 type Command struct {
 	Args   []string
 	Server *Server
+	// Folder is where it runs, if not in ours.
+	Folder string
 	// LogDir receives a file with the output of each execution.
 	LogDir string
 	// Timeout ends an execution in which one run takes longer. With 0 there is no limit.
 	Timeout time.Duration
+	// Overdue, if it is set, is told what an execution is doing each time that it has taken as long as Expected again.
+	Expected time.Duration
+	Overdue  io.Writer
 }
 
 // Settings are what the adapter is told, through the environment.
@@ -127,10 +134,13 @@ func (c Command) Execute(ctx context.Context, settings Settings, watcher Watcher
 		defer timer.Stop()
 		e.restartTimeout = func() { timer.Reset(c.Timeout) }
 	}
+	if c.Overdue != nil {
+		go c.tellWhileOverdue(running, log)
+	}
 	tap := &http.Server{Handler: e.routes()}
 	go func() { _ = tap.Serve(listener) }() // It returns only once it is closed.
 	url := "http://" + listener.Addr().String()
-	end, stopped := runKept(running, Replaced(settings.Fill(c.Args), URLMark, url), settings.environment(url), log)
+	end, stopped := runKept(running, c.Folder, Replaced(settings.Fill(c.Args), URLMark, url), append(settings.environment(url), recipe.Told(c.Folder, settings.Fill(c.Args))), log)
 	err = tap.Close()
 	if ctx.Err() != nil {
 		stopped = errInterrupted
@@ -139,6 +149,19 @@ func (c Command) Execute(ctx context.Context, settings Settings, watcher Watcher
 	}
 	e.settleAll(end, stopped)
 	return err
+}
+
+func (c Command) tellWhileOverdue(running context.Context, log *os.File) {
+	for took := c.Expected; ; took += c.Expected {
+		select {
+		case <-running.Done():
+			return
+		case <-time.After(c.Expected):
+			waiting := failureIn(log, 0, fmt.Sprintf("The command is still running after %v.", took))
+			waiting.Cause = ""
+			fmt.Fprintln(c.Overdue, waiting)
+		}
+	}
 }
 
 // Run executes the command once, and returns the documents of the one or more runs that it made. Any failure is an error.

@@ -6,6 +6,7 @@ import (
 
 	"qnemesis/internal/client"
 	"qnemesis/internal/engine"
+	"qnemesis/internal/recipe"
 	"qnemesis/internal/store"
 	"qnemesis/internal/strategy/registry"
 	"qnemesis/internal/target"
@@ -37,7 +38,7 @@ func (t Test) startSession(ctx context.Context, connection *client.Client, data 
 // a simulated run twenty times as long. Nothing could resume it anyway.
 type directRun struct {
 	*engine.Run
-	id       string
+	id, data string
 	store    *store.Store
 	requests int
 }
@@ -48,7 +49,7 @@ func (t Test) startDirect(data string) (_ session, err error) {
 			return session{}, err
 		}
 	}
-	d := &directRun{id: store.NewRunID()}
+	d := &directRun{id: store.NewRunID(), data: data}
 	if d.Run, err = engine.NewCampaign(t.Setup.Strategy, t.Strategy).Start(d.id, t.Setup); err != nil {
 		return session{}, err
 	}
@@ -73,6 +74,7 @@ func (d *directRun) Next(request nemesis.Request) (nemesis.Decision, error) {
 
 func (d *directRun) save(setup *nemesis.Setup) (nemesis.Document, error) {
 	doc := d.Document()
+	recipe.Fill(&doc, d.Setup(), d.data)
 	return doc, d.store.Save(store.Update{Run: d.id, Setup: setup, Document: &doc, Records: d.Drain(), Finished: doc.Finished})
 }
 
