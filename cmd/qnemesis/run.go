@@ -161,6 +161,9 @@ func (o *runOptions) print(out io.Writer, r builtin.Outcome) error {
 	}
 	for _, f := range r.Findings {
 		line("finding", "%s at %v: %s", f.ID, f.Time.Round(time.Millisecond), f.Summary)
+		if f.Count > 1 {
+			line("", "the first of %d of its sort", f.Count)
+		}
 		if f.Evidence != f.Summary && f.Evidence != "" {
 			fmt.Fprintf(&text, "\n%s\n", f.Evidence)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -82,5 +83,21 @@ func TestRunRefusesBadInputBeforeStoringAnything(t *testing.T) {
 		if _, missing := os.Stat(data); err == nil || !strings.Contains(err.Error(), want) || missing == nil {
 			t.Errorf("%s gave %v", args, err)
 		}
+	}
+}
+
+func TestKeepGoingCountsEveryFinding(t *testing.T) {
+	args := []string{"--bug", "read-at-startup", "--keep-going", "--duration", "10m"}
+	out, _ := executeRun(t.Context(), t.TempDir(), append(args, "--json")...)
+	var outcome builtin.Outcome
+	if err := json.Unmarshal([]byte(out), &outcome); err != nil {
+		t.Fatal(err)
+	}
+	found := outcome.Result.Findings
+	if found < 20 || len(outcome.Findings) != 1 || outcome.Findings[0].Count != found {
+		t.Errorf("the target had %d findings, and the document has %+v", found, outcome.Findings)
+	}
+	if out, _ := executeRun(t.Context(), t.TempDir(), args...); !strings.Contains(out, fmt.Sprintf("the first of %d", found)) {
+		t.Errorf("%d findings were printed as %s", found, out)
 	}
 }

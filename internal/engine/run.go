@@ -74,6 +74,7 @@ func (r *Run) Finish(verdict protocol.Verdict) error {
 	r.recordStep(0)
 	r.steps.disarm()
 	r.judge.Close(verdict, r.s.LastOp, r.s.Now)
+	r.countRepeats(verdict)
 	r.traceFindings(timeline.End)
 	r.s.Traces = append(r.s.Traces, protocol.Trace{Events: r.signals.Trace(timeline.End)})
 	r.s.Verdict, r.s.Unstruck = verdict, r.signals.Unstruck()

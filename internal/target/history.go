@@ -90,9 +90,10 @@ func (h *history) found(finding Finding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.result.Findings++
+	finding.Time = h.clock()
+	finding.Began = cmp.Or(finding.Began, finding.Time)
+	h.result.sorts.add(finding)
 	if h.result.Finding == nil {
-		finding.Time = h.clock()
-		finding.Began = cmp.Or(finding.Began, finding.Time)
 		h.result.Finding = &finding
 		h.hasFinding.Store(true)
 	}

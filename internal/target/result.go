@@ -65,6 +65,8 @@ type Result struct {
 	UnknownKeys int `json:"unknown-keys"`
 	// Warnings say why the verdict is unknown.
 	Warnings []string `json:"warnings,omitempty"`
+
+	sorts sorts
 }
 
 // A run passes only if the checker had this many successful ops to judge.
@@ -109,7 +111,7 @@ func (r Result) Verdict() nemesis.Verdict {
 	}
 	if r.Finding != nil {
 		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Began, r.Finding.Evidence
-		verdict.Crashed = r.Finding.Node
+		verdict.Crashed, verdict.Others = r.Finding.Node, r.sorts.others()
 	}
 	return verdict
 }

@@ -1,0 +1,47 @@
+package target
+
+import (
+	"regexp"
+	"slices"
+
+	"qnemesis/internal/finding/crashlog"
+	"qnemesis/internal/protocol"
+)
+
+// maxRepeats keeps a verdict well within what a server takes in one request.
+const maxRepeats = 20_000
+
+// sorts holds the first finding of each sort, in the order that they came, and counts the rest.
+type sorts []sortOfFinding
+
+type sortOfFinding struct {
+	shape   string
+	first   Finding
+	repeats int
+}
+
+var numbers = regexp.MustCompile(`(0x)?[0-9a-fA-F]*[0-9][0-9a-fA-F]*`)
+
+func (s *sorts) add(finding Finding) {
+	shape := numbers.ReplaceAllString(crashlog.Headline(finding.Summary), "N")
+	if i := slices.IndexFunc(*s, func(known sortOfFinding) bool { return known.shape == shape }); i >= 0 {
+		(*s)[i].repeats++
+		return
+	}
+	*s = append(*s, sortOfFinding{shape: shape, first: finding})
+}
+
+// others returns every finding but the very first, as a verdict lists them: each new sort, and then the repeats.
+func (s sorts) others() []protocol.Failure {
+	var firsts, repeats []protocol.Failure
+	for i, sort := range s {
+		f := sort.first
+		if i > 0 {
+			firsts = append(firsts, protocol.Failure{Summary: f.Summary, Crashed: f.Node, Evidence: f.Evidence, Time: f.Began})
+		}
+		for range min(sort.repeats, maxRepeats/len(s)) {
+			repeats = append(repeats, protocol.Failure{Summary: f.Summary, Crashed: f.Node})
+		}
+	}
+	return append(firsts, repeats...)
+}
