@@ -2,6 +2,7 @@ package signal
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"qnemesis/edn"
@@ -12,6 +13,8 @@ import (
 
 // maxWaiting bounds the events that may run ahead of the history.
 const maxWaiting = 4 << 20
+
+const nemesisPrefix = "nemesis:"
 
 // Recorder puts one run's ops and events in causal order, and measures them the same way for every strategy.
 type Recorder struct {
@@ -36,6 +39,7 @@ type recorderState struct {
 	Observers []observer         `cbor:"observers"`
 	Coverage  coverage           `cbor:"coverage"`
 	Recent    recent             `cbor:"recent"`
+	Past      past               `cbor:"past"`
 	Feedback  feedback           `cbor:"feedback"`
 	// Events counts those from inside nodes.
 	Events int64 `cbor:"events"`
@@ -110,7 +114,7 @@ func (r *Recorder) kindOf(key opKind, at time.Duration) timeline.Kind {
 	}
 	prefix := "client:" + key.typ.String() + " "
 	if key.nemesis {
-		prefix = "nemesis:"
+		prefix = nemesisPrefix
 	}
 	kind := r.kindNamed(prefix+key.f, at)
 	if kind != timeline.Overflow {
@@ -166,7 +170,9 @@ func (r *Recorder) visit(event timeline.Event) {
 	if r.s.Recent.FaultKinds.Has(event.Kind) {
 		r.noteLanding(event)
 	}
-	r.s.Recent.add(event)
+	if oldest, full := r.s.Recent.add(event); full {
+		r.s.Past.add(oldest, strings.HasPrefix(r.atlas.Kinds.Name(oldest.Kind), nemesisPrefix))
+	}
 }
 
 // Describe fills in a document's measurements, and returns the warnings about them.

@@ -48,13 +48,16 @@ type landing struct {
 	Fault string `cbor:"fault"`
 }
 
-func (p *recent) add(event timeline.Event) {
-	if len(p.Events) < recentEvents {
-		p.Events = append(p.Events, keptEvent(event))
+// add returns the event that had to make room, if the ring is full.
+func (p *recent) add(event timeline.Event) (oldest keptEvent, full bool) {
+	if full = len(p.Events) == recentEvents; full {
+		place := &p.Events[p.Released%recentEvents]
+		oldest, *place = *place, keptEvent(event)
 	} else {
-		p.Events[p.Released%recentEvents] = keptEvent(event)
+		p.Events = append(p.Events, keptEvent(event))
 	}
 	p.Released++
+	return oldest, full
 }
 
 func (p *recent) isOfFormerKind(event keptEvent) bool {
@@ -118,14 +121,29 @@ func (r *Recorder) Unstruck() (names []string) {
 	return names
 }
 
+// eventsFor returns the events that a trace up to a time is chosen from, the newest first.
+// They are the recent ones, unless too few of those are early enough.
+func (r *Recorder) eventsFor(until time.Duration) []keptEvent {
+	events := slices.Collect(r.s.Recent.backward())
+	tooLate := func(event keptEvent) bool { return event.Time > until }
+	early := slices.DeleteFunc(slices.Clone(events), tooLate)
+	if len(early) >= traceTail || len(r.s.Past.Packed) == 0 {
+		return events
+	}
+	older := slices.DeleteFunc(slices.Collect(unpack(r.s.Past.Packed)), tooLate)
+	slices.Reverse(older)
+	return append(early, older[:min(len(older), recentEvents)]...)
+}
+
 // Trace returns the stretch of the timeline that leads up to a time, as far as it is still known.
 func (r *Recorder) Trace(until time.Duration) (events []protocol.TraceEvent) {
+	known := r.eventsFor(until)
 	var counts [timeline.MaxKinds]int
-	for event := range r.s.Recent.backward() {
+	for _, event := range known {
 		counts[event.Kind]++
 	}
 	var kept []keptEvent
-	for event := range r.s.Recent.backward() {
+	for _, event := range known {
 		rare := counts[event.Kind] <= traceRare || r.s.Recent.FaultKinds.Has(event.Kind)
 		if event.Time <= until && (len(kept) < traceTail || rare && len(kept) < 2*traceTail) {
 			kept = append(kept, event)
