@@ -12,7 +12,7 @@ import (
 const (
 	// An event takes 8 to 20 of pastBytes.
 	pastBytes = 1 << 20
-	// thinTo is the share of pastBytes that thinning leaves, and of the quota that each of its rounds does.
+	// Thinning halves the quota until at most this share of pastBytes is left.
 	thinTo = 0.75
 	// faultWeight is how many quotas a kind of nemesis op gets.
 	faultWeight = 16
@@ -74,7 +74,7 @@ func (p *past) thin() {
 	}
 	for len(p.Packed) > thinTo*pastBytes {
 		events := unpack(p.Packed)
-		p.Packed, p.Last, p.Quota = make([]byte, 0, pastBytes), 0, p.Quota*thinTo
+		p.Packed, p.Last, p.Quota = make([]byte, 0, pastBytes), 0, p.Quota/2
 		for event := range events {
 			p.offer(event)
 		}

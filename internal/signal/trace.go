@@ -125,9 +125,12 @@ func (r *Recorder) Unstruck() (names []string) {
 // They are the recent ones, unless too few of those are early enough.
 func (r *Recorder) eventsFor(until time.Duration) []keptEvent {
 	events := slices.Collect(r.s.Recent.backward())
+	if len(r.s.Past.Packed) == 0 {
+		return events
+	}
 	tooLate := func(event keptEvent) bool { return event.Time > until }
 	early := slices.DeleteFunc(slices.Clone(events), tooLate)
-	if len(early) >= traceTail || len(r.s.Past.Packed) == 0 {
+	if len(early) >= traceTail {
 		return events
 	}
 	older := slices.DeleteFunc(slices.Collect(unpack(r.s.Past.Packed)), tooLate)
