@@ -11,16 +11,11 @@ import (
 
 	"qnemesis/internal/experiment/load"
 	"qnemesis/internal/finding"
+	"qnemesis/internal/novelty"
 )
 
-const (
-	// fewestForTrend is how many runs it takes to have a first and a last quarter.
-	fewestForTrend = 4
-	// dryShare is the part of the first quarter's new states under which the last quarter's count as few.
-	dryShare = 0.05
-	// mostWarnings bounds how many of the runs' own are repeated.
-	mostWarnings = 5
-)
+// mostWarnings bounds how many of the runs' own are repeated.
+const mostWarnings = 5
 
 // Summary is what a hunt found, over all the times that it was resumed.
 type Summary struct {
@@ -39,11 +34,11 @@ type Summary struct {
 	TestTime time.Duration `json:"test-time"`
 	WallTime time.Duration `json:"wall-time"`
 	// CPU and Novelty are nil where too little was measured.
-	CPU       *CPU     `json:"cpu"`
-	NewStates int      `json:"new-states"`
-	Novelty   *Novelty `json:"novelty"`
-	Reach     Reach    `json:"reach"`
-	Warnings  []string `json:"warnings"`
+	CPU       *CPU           `json:"cpu"`
+	NewStates int            `json:"new-states"`
+	Novelty   *novelty.Trend `json:"novelty"`
+	Reach     Reach          `json:"reach"`
+	Warnings  []string       `json:"warnings"`
 	// Stopped says why the hunt ended early, if it did.
 	Stopped string `json:"stopped,omitempty"`
 }
@@ -92,14 +87,6 @@ type CPU struct {
 	Bears int `json:"bears,omitempty"`
 }
 
-// Novelty has the states that were new to the campaign, in the first and the last quarter of the test time.
-type Novelty struct {
-	First int `json:"first-quarter"`
-	Last  int `json:"last-quarter"`
-	// Continuing says that the last quarter still had a fair number, or a new finding.
-	Continuing bool `json:"continuing"`
-}
-
 func (t *tally) summarise(wall time.Duration, use load.Use) *Summary {
 	s := t.Summary
 	s.WallTime, s.ErrorGroups, s.Novelty, s.Warnings = wall, commonestFirst(s.ErrorGroups), t.novelty(wall), []string{}
@@ -139,25 +126,8 @@ func (t *tally) summarise(wall time.Duration, use load.Use) *Summary {
 	return &s
 }
 
-func (t *tally) novelty(wall time.Duration) *Novelty {
-	if t.Runs < fewestForTrend || t.NewStates == 0 || t.TestTime == 0 {
-		return nil
-	}
-	n := &Novelty{First: t.statesBy(t.TestTime / 4), Last: t.NewStates - t.statesBy(t.TestTime-t.TestTime/4)}
-	n.Continuing = float64(n.Last) > dryShare*float64(n.First) || slices.ContainsFunc(t.Findings, func(f *Finding) bool { return f.First > wall-wall/4 })
-	return n
-}
-
-// statesBy spreads each run's new states evenly over its time.
-func (t *tally) statesBy(at time.Duration) int {
-	var last growth
-	for _, next := range t.growth {
-		if next.testTime > at {
-			return last.states + int(float64(next.states-last.states)*float64(at-last.testTime)/float64(next.testTime-last.testTime))
-		}
-		last = next
-	}
-	return last.states
+func (t *tally) novelty(wall time.Duration) *novelty.Trend {
+	return t.growth.Trend(t.Runs, slices.ContainsFunc(t.Findings, func(f *Finding) bool { return f.First > wall-wall/4 }))
 }
 
 // reproduce is a shell command that replays a finding.

@@ -7,6 +7,7 @@ import (
 
 	"qnemesis/internal/experiment/wrapped"
 	"qnemesis/internal/finding"
+	"qnemesis/internal/novelty"
 )
 
 // tally is what a hunt's records add up to. Adding them again in order gives the same one.
@@ -16,14 +17,9 @@ type tally struct {
 	Summary
 	// kept are the stores that stay, and growth has the totals after each run.
 	kept   []string
-	growth []growth
+	growth novelty.Growth
 	// warnings are the runs' own.
 	warnings []*Group
-}
-
-type growth struct {
-	testTime time.Duration
-	states   int
 }
 
 // newTally takes a valid plan.
@@ -45,7 +41,7 @@ type news struct {
 func (t *tally) add(r record, wall time.Duration) (n news) {
 	v := t.variants[max(0, slices.IndexFunc(t.variants, func(v *variant) bool { return v.name == r.Variant }))]
 	t.TestTime, t.Faults, t.NewStates = t.TestTime+r.TestTime, t.Faults+r.Faults, t.NewStates+r.NewStates
-	t.growth = append(t.growth, growth{t.TestTime, t.NewStates})
+	t.growth.Add(r.TestTime, r.NewStates)
 	t.Reach.add(r.Reach)
 	for i := range r.Findings {
 		t.addFinding(r, i, v, wall, &n)
