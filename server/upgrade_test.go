@@ -40,6 +40,9 @@ func TestKeptStoresOpenWholeAndCarryOn(t *testing.T) {
 			defer db.Close()
 			runs := must.Get(db.Runs())
 			checkFailedRun(t, db, runs[0].ID)
+			if s := must.Get(db.CampaignSummaries(runs[0].Campaign)); len(s) != 2 || len(s[0].Findings) != 1 || s[0].Faults == 0 || s[1].Verdict != "running" {
+				t.Errorf("the summaries are %+v", s)
+			}
 			stored := must.Get(db.Document(runs[1].ID))
 			checkCarriesOn(t, data, stored, &player{requests: (checkpointedTurns + journalledTurns) * requestsPerTurn, sent: stored.Ops})
 		})
@@ -68,7 +71,7 @@ func checkCarriesOn(t *testing.T, data string, stored nemesis.Document, test *pl
 	if closed := loaded.Steps - stored.Steps; closed == 0 || closed == 1 {
 		loaded.Steps = stored.Steps
 	}
-	// Both stores are from before adaptive was redesigned.
+	// The first two stores are from before adaptive was redesigned.
 	loaded.Warnings = slices.DeleteFunc(loaded.Warnings, func(w string) bool {
 		return strings.Contains(w, "learns it afresh") || strings.Contains(w, "strategy has changed")
 	})

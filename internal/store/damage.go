@@ -38,11 +38,16 @@ func (r Run) StandIn(damage error) nemesis.Document {
 
 // readFailure tells a broken page of the file, which other runs may not need, from a store that can't be read.
 func readFailure(run, part string, err error) error {
-	const primaryCode = 0xff
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok && cause.Code()&primaryCode == sqlite3.SQLITE_CORRUPT {
+	if isCorrupt(err) {
 		return damaged(run, part, err)
 	}
 	return fmt.Errorf("reading %s of run %s: %w", part, run, err)
+}
+
+func isCorrupt(err error) bool {
+	const primaryCode = 0xff
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	return ok && cause.Code()&primaryCode == sqlite3.SQLITE_CORRUPT
 }
 
 // Every release has stored these keys. Decoding would take one that is missing for zero.

@@ -36,8 +36,10 @@ func TestABrokenPageCostsOnlyItsRun(t *testing.T) {
 	s := open(t, dir)
 	for _, run := range []string{"a", "b"} {
 		document := Run{ID: run, Campaign: Campaign{"long", nemesis.Jepsen}}.StandIn(errors.New(strings.Repeat(run, 5*pageSize)))
-		must.Do(s.Save(Update{Run: run, Setup: &nemesis.Setup{}, Document: &document}))
+		must.Do(s.Save(Update{Run: run, Setup: &nemesis.Setup{}, Document: &document, Finished: true}))
 	}
+	// The upgrade from schema 2 reads every document, and must get past this one.
+	must.Get(s.writing.Exec("DROP TRIGGER summarise; DROP TABLE summaries; DROP VIEW summarised; DROP INDEX open_runs; PRAGMA user_version = 2"))
 	must.Do(s.Close())
 	file := must.Get(os.ReadFile(s.path))
 	page := (bytes.Index(file, bytes.Repeat([]byte("a"), pageSize-4)) / pageSize) * pageSize
@@ -51,5 +53,8 @@ func TestABrokenPageCostsOnlyItsRun(t *testing.T) {
 	}
 	if _, err := s.Document("b"); err != nil || len(must.Get(s.Runs())) != 2 {
 		t.Errorf("the other run: %v", err)
+	}
+	if got := must.Get(s.Summaries([]string{"a", "b"})); len(got) != 2 || !got[0].Started.IsZero() || got[1].Started.IsZero() {
+		t.Errorf("the summaries are %+v, want only b's to be read", got)
 	}
 }

@@ -88,7 +88,7 @@ func (s *Store) deleteRows(w *writer, runs []removal) error {
 		if err := w.exec("DELETE FROM journal WHERE seq BETWEEN ? AND ? AND run = ?", run.first, run.last, run.id); err != nil {
 			return err
 		}
-		for _, rows := range []string{"steps WHERE run", "windows WHERE run", "traces WHERE run", "marks WHERE run", "kept WHERE run", "runs WHERE id"} {
+		for _, rows := range []string{"steps WHERE run", "windows WHERE run", "traces WHERE run", "marks WHERE run", "kept WHERE run", "summaries WHERE run", "runs WHERE id"} {
 			if err := w.exec("DELETE FROM "+rows+" = ?", run.id); err != nil {
 				return err
 			}

@@ -17,8 +17,9 @@ var ErrNoRun = errors.New("no such run")
 
 // Run is a run's entry in the list of runs.
 type Run struct {
-	ID               string
-	Campaign         Campaign
+	ID       string
+	Campaign Campaign
+	// Updated is when the run finished or, while it is open, when its test was last heard from.
 	Started, Updated time.Time
 	Finished         bool
 	// Served says that a server journals the run, and so can carry it on.
@@ -29,6 +30,7 @@ type Run struct {
 
 // SQLite lets a column hold anything, and JSON has no time past the year 9999.
 const (
+	lastTime   = 253402200000000
 	isTime     = " BETWEEN 0 AND 253402200000000"
 	soundEntry = "(started" + isTime + " AND updated" + isTime + " AND finished IN (0, 1) AND served IN (0, 1))"
 	// A run whose time of update is lost gets a new one, so that it isn't taken for abandoned.

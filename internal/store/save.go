@@ -30,6 +30,8 @@ type Update struct {
 	Run string
 	// At is when the news came. It defaults to now.
 	At time.Time
+	// Heard is when the test itself last spoke, since its agents may outlive it. It defaults to At.
+	Heard time.Time
 	// Setup makes the run, and so comes with its first Update only.
 	Setup    *nemesis.Setup
 	Document *nemesis.Document
@@ -140,7 +142,7 @@ func saveFlags(tx *writer, u *Update) error {
 }
 
 func updateRun(tx *writer, u *Update, assignments string, values ...any) error {
-	rows, err := tx.change("UPDATE runs SET "+assignments+", updated = ? WHERE id = ?", append(values, u.At.UnixMilli(), u.Run)...)
+	rows, err := tx.change("UPDATE runs SET "+assignments+", updated = ? WHERE id = ?", append(values, cmp.Or(u.Heard, u.At).UnixMilli(), u.Run)...)
 	if err != nil || rows > 0 {
 		return err
 	}

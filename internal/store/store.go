@@ -39,9 +39,11 @@ var (
 	firstSchema string
 	//go:embed schema2.sql
 	toSchema2 string
+	//go:embed schema3.sql
+	toSchema3 string
 
 	// migrations[v] turns the schema's version v into v+1.
-	migrations    = []string{firstSchema, toSchema2}
+	migrations    = []string{firstSchema, toSchema2, toSchema3}
 	schemaVersion = len(migrations)
 )
 
@@ -101,7 +103,7 @@ func (s *Store) connect() error {
 		return err
 	}
 	s.readers.SetMaxOpenConns(maxReaders)
-	return nil
+	return s.fillSummaries()
 }
 
 // setUp makes the tables, or brings them up to date. Processes take turns, because SQLite doesn't wait
