@@ -18,8 +18,8 @@ import (
 const (
 	// A browser that takes longer than this over one message is dropped. It can come back with its cursor.
 	liveWriteTimeout = time.Minute
-	// A quiet run's document is sent again this often, so that proxies keep the socket and dead peers are noticed.
-	liveRepeatEvery = 30 * time.Second
+	// A quiet run's document is sent again this often, so that its page can tell it from a server that has hung.
+	liveRepeatEvery = 5 * time.Second
 )
 
 // watcher follows one run through the store. Nothing is queued for it: each
@@ -44,7 +44,11 @@ func (s *Server) newWatcher(r *http.Request) (*watcher, error) {
 
 func (w *watcher) read() (report.Update, error) {
 	w.server.refreshDocument(w.run.ID)
-	update, err := report.News(w.server.store, w.run, w.cursor)
+	run, err := w.server.store.Run(w.run.ID)
+	if err != nil {
+		return report.Update{}, err
+	}
+	update, err := report.News(w.server.store, run, w.cursor)
 	if err == nil {
 		w.cursor = update.Next
 	}

@@ -64,7 +64,7 @@ func (s *Server) overview(w io.Writer, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	campaigns, err := report.Overview(s.store, runs)
+	campaigns, err := report.LiveOverview(s.store, runs)
 	if err != nil {
 		return err
 	}
@@ -73,11 +73,11 @@ func (s *Server) overview(w io.Writer, r *http.Request) error {
 
 func (s *Server) export(write report.Writer) pageWriter {
 	return func(w io.Writer, r *http.Request) error {
+		s.refreshDocument(chi.URLParam(r, "run"))
 		run, err := s.storedRun(r)
 		if err != nil {
 			return err
 		}
-		s.refreshDocument(run.ID)
 		subject := report.Subject{Name: run.ID, Runs: []store.Run{run}}
 		if finding := r.URL.Query().Get("finding"); finding != "" {
 			if subject, err = report.FindingOf(s.store, run, finding); err != nil {

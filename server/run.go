@@ -30,7 +30,9 @@ type openRun struct {
 	// The campaign's lock guards the rest.
 	left                  bool
 	lastInput, documented time.Time
-	findings              int
+	// heard is lastInput, but for what agents send.
+	heard    time.Time
+	findings int
 	playback
 }
 
@@ -49,6 +51,9 @@ func (r *openRun) load() error {
 // update returns what the store must have of an input that has been applied.
 func (r *openRun) update(in *input, state *engine.Run) store.Update {
 	update := store.Update{Run: r.id, At: time.Now(), Input: &in.Input, Records: state.Drain(), Finished: in.Kind == store.Finish}
+	if update.Heard = update.At; in.Kind == store.Events {
+		update.Heard = r.heard
+	}
 	if in.Kind == store.Start {
 		update.Setup = &in.setup
 	}
@@ -65,6 +70,9 @@ func (r *openRun) addDocument(update *store.Update, state *engine.Run) {
 }
 
 func (r *openRun) noteStored(update store.Update) {
+	if update.Heard.After(r.heard) {
+		r.heard = update.Heard
+	}
 	if r.lastInput = update.At; update.Input != nil {
 		r.campaign.noteJournalled(*update.Input)
 	}
@@ -80,7 +88,7 @@ func (c *campaign) flush(runs ...*openRun) error {
 		if state == nil || !r.documented.Before(r.lastInput) {
 			continue
 		}
-		update := store.Update{Run: r.id, At: r.lastInput}
+		update := store.Update{Run: r.id, At: r.lastInput, Heard: r.heard}
 		r.addDocument(&update, state)
 		if err := c.server.store.Save(update); err != nil {
 			return err

@@ -176,7 +176,7 @@ func (s *Server) admit(key store.Campaign) (*openRun, error) {
 
 // enrol needs s.mu.
 func (s *Server) enrol(id string, key store.Campaign, lastInput time.Time) *openRun {
-	s.runs[id] = &openRun{id: id, campaign: s.join(key), lastInput: lastInput, armed: api.NewArmedSet()}
+	s.runs[id] = &openRun{id: id, campaign: s.join(key), lastInput: lastInput, heard: lastInput, armed: api.NewArmedSet()}
 	return s.runs[id]
 }
 

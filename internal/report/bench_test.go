@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,6 +90,36 @@ func BenchmarkDay(b *testing.B) {
 		page.do(chromedp.KeyEvent("0"))
 	}
 	b.ReportMetric((page.busy()-opened)/presses, "redraw-ms")
+}
+
+// BenchmarkFirstPage asks for the overview of a campaign of 20,000 runs, each a copy of a simulated one.
+// One in ten has a finding.
+func BenchmarkFirstPage(b *testing.B) {
+	const runs = 20_000
+	s := newSite(b, "")
+	config := sim.Config{Options: target.Options{Strategy: nemesis.Adaptive, Seed: 1, Duration: time.Minute}}
+	setup := config.Setup()
+	run := must.Get(must.Get(nemesis.NewCampaign(setup.Strategy)).Start("model", setup))
+	must.Do(run.Finish(must.Get(sim.Run(b.Context(), config, run)).Verdict()))
+	document := run.Document()
+	must.Do(s.db.Save(store.Update{Run: "model", Setup: &setup, Document: &document, Finished: true}))
+	must.Get(s.tables.Exec(`WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n + 1 < ?)
+		INSERT INTO runs SELECT n, name, strategy, started + n, updated + n, FALSE, served, setup_edn,
+			json_set(document_json, '$.run', n || '', '$.findings', json(iif(n % 10, '[]',
+				json_array(json_object('id', n || '.1', 'signature', 'sort ' || (n % 200), 'summary', 'key 7 is not linearizable', 'count', 1))))),
+			'{}' FROM runs, copies;
+		UPDATE runs SET finished = TRUE`, runs))
+	began := time.Now()
+	_, reply := s.get("/v1/overview?limit=200", "")
+	first := time.Since(began)
+	if !strings.Contains(reply, `"totals":{"runs":20000,`) || strings.Contains(reply, store.Damaged) {
+		b.Fatalf("the overview ends %s", reply[max(0, len(reply)-500):])
+	}
+	for b.Loop() {
+		s.get("/v1/overview?limit=200", "")
+	}
+	b.ReportMetric(float64(first.Milliseconds()), "first-ms")
+	b.ReportMetric(float64(len(reply))/1e3, "kB")
 }
 
 // busy returns the milliseconds that the page has worked, up to its next frame.

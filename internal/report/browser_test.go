@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"qnemesis/internal/must"
 	"qnemesis/internal/testneed"
@@ -113,16 +114,21 @@ func (b *tab) count(selector string) int {
 	return must.Get(chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.querySelectorAll("+quoted(selector)+").length")))
 }
 
-// press tabs to the first control whose name starts so, and presses keys there.
+// press moves to the first control whose name starts so, and presses keys there.
 func (b *tab) press(name, keys string) {
 	b.t.Helper()
 	const focused = `document.activeElement.ariaLabel ?? (document.activeElement.tabIndex < 0 ? "" : document.activeElement.textContent)`
+	const moreInGroup = `[...document.activeElement.closest(".group")?.querySelectorAll("[tabindex]") ?? []].slice(0, -1).includes(document.activeElement)`
 	for range 200 {
 		if strings.HasPrefix(b.value(focused), name) {
 			b.do(chromedp.KeyEvent(keys))
 			return
 		}
-		b.do(chromedp.KeyEvent("\t"))
+		if b.value(moreInGroup) == "true" {
+			b.do(chromedp.KeyEvent(kb.ArrowDown))
+		} else {
+			b.do(chromedp.KeyEvent("\t"))
+		}
 	}
 	b.t.Fatalf("the keyboard can't reach %q", name)
 }

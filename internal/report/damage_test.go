@@ -173,7 +173,7 @@ func TestPagesShowDamage(t *testing.T) {
 	s.damage(t, holed, "traces", "json = '{'", "TRUE")
 	for _, url := range []string{s.URL + "/", s.reportURL(t, "bank")} {
 		b.do(chromedp.Navigate(url))
-		b.awaitText("4 runs", "not counting 1 damaged run")
+		b.awaitText("Runs43 fail", "Runs lost11 damaged")
 		if got := b.value(`[...document.querySelectorAll(".verdict")].map((v) => v.textContent)`); got != "fail,fail,damaged,fail" {
 			t.Errorf("the results are %s", got)
 		}

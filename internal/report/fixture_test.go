@@ -61,7 +61,10 @@ type script struct {
 }
 
 func (s site) start(t testing.TB, name, mark string) *script {
-	nodes := []string{"n1" + mark, "n2" + mark}
+	return s.startOn(t, name, mark, "n1"+mark, "n2"+mark)
+}
+
+func (s site) startOn(t testing.TB, name, mark string, nodes ...string) *script {
 	undo := &nemesis.Undo{F: edn.Keyword("start"), Value: edn.Keyword("all")}
 	run := must.Get(s.client.Start(t.Context(), nemesis.Setup{
 		Name: name + mark, Nodes: nodes, Concurrency: 2, Strategy: nemesis.Jepsen, Seed: 1<<62 + 1,

@@ -27,6 +27,7 @@ type Update struct {
 	Document json.RawMessage `json:"document"`
 	Damage   []string        `json:"damage,omitempty"`
 	Started  time.Time       `json:"started"`
+	Contact
 	// Seed is a string because JavaScript would round the number.
 	Seed         int64   `json:"seed,string"`
 	Faults       []fault `json:"faults"`
@@ -103,7 +104,7 @@ func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
 		next.Windows = int64(windows[len(windows)-1].Number) + 1
 	}
 	return Update{
-		Document: text, Damage: damage, Started: run.Started, Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
+		Document: text, Damage: damage, Started: run.Started, Contact: contactOf(run), Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
 		Faults: mapped(setup.Faults, compactFault), Steps: mapped(steps, compactStep), Windows: mapped(windows, compactWindow),
 		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, document.Nodes) }), Revised: mapped(revised, compactStep),
 	}, nil

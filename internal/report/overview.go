@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ type Campaign struct {
 	Strategy nemesis.Strategy `json:"strategy"`
 	Runs     []RunSummary     `json:"runs"`
 	Findings []Group          `json:"findings"`
+	Totals   Totals           `json:"totals"`
 }
 
 // RunSummary is a run's line in its campaign.
@@ -30,26 +30,26 @@ type RunSummary struct {
 	States       int           `json:"states"`
 	NewStates    int           `json:"new-states"`
 	FindingCount int           `json:"finding-count"`
-}
-
-// Group is the findings of a campaign that share a signature.
-type Group struct {
-	Signature string `json:"signature"`
-	// Summary is that of the first sighting.
-	Summary   string     `json:"summary"`
-	Count     int        `json:"count"`
-	Sightings []Sighting `json:"sightings"`
-}
-
-// Sighting is a group's finding in one run.
-type Sighting struct {
-	Run  string        `json:"run"`
-	ID   string        `json:"id"`
-	Time time.Duration `json:"time"`
+	// Repeats is how many more times those findings came.
+	Repeats int `json:"repeats,omitempty"`
+	Contact
 }
 
 // Overview sorts runs, which come oldest first, into campaigns. The one with the latest run is first.
 func Overview(db *store.Store, runs []store.Run) ([]Campaign, error) {
+	return overview(db, runs, func(c *Campaign) ([]store.Summary, error) {
+		return db.Summaries(mapped(c.Runs, func(run RunSummary) string { return run.ID }))
+	})
+}
+
+// LiveOverview is Overview for a page of runs: a campaign's totals and findings take in its other runs too.
+func LiveOverview(db *store.Store, runs []store.Run) ([]Campaign, error) {
+	return overview(db, runs, func(c *Campaign) ([]store.Summary, error) {
+		return db.CampaignSummaries(store.Campaign{Name: c.Name, Strategy: c.Strategy})
+	})
+}
+
+func overview(db *store.Store, runs []store.Run, counted func(*Campaign) ([]store.Summary, error)) ([]Campaign, error) {
 	campaigns, positions := []Campaign{}, map[store.Campaign]int{}
 	for _, run := range slices.Backward(runs) {
 		if _, listed := positions[run.Campaign]; !listed {
@@ -70,22 +70,23 @@ func Overview(db *store.Store, runs []store.Run) ([]Campaign, error) {
 		}
 		campaigns[positions[run.Campaign]].add(run, &document)
 	}
+	for i := range campaigns {
+		summaries, err := counted(&campaigns[i])
+		if err != nil {
+			return nil, err
+		}
+		campaigns[i].sumUp(summaries)
+	}
 	return campaigns, nil
 }
 
 func (c *Campaign) add(run store.Run, document *nemesis.Document) {
+	repeats := 0
+	for _, finding := range document.Findings {
+		repeats += finding.Count - 1
+	}
 	c.Runs = append(c.Runs, RunSummary{
 		ID: run.ID, Position: run.Position, Started: run.Started, Verdict: document.Verdict, Duration: document.Duration, Faults: document.Faults,
-		States: document.States, NewStates: document.NewStates, FindingCount: len(document.Findings),
+		States: document.States, NewStates: document.NewStates, FindingCount: len(document.Findings), Repeats: repeats, Contact: contactOf(run),
 	})
-	for _, finding := range document.Findings {
-		i := slices.IndexFunc(c.Findings, func(g Group) bool { return g.Signature == finding.Signature })
-		if i < 0 {
-			i = len(c.Findings)
-			c.Findings = append(c.Findings, Group{Signature: finding.Signature, Summary: cmp.Or(finding.Summary, finding.Kind)})
-		}
-		group := &c.Findings[i]
-		group.Count += finding.Count
-		group.Sightings = append(group.Sightings, Sighting{run.ID, finding.ID, finding.Time})
-	}
 }

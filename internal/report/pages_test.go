@@ -60,7 +60,7 @@ func checkDiagram(b *tab) {
 	if arrows < 2 || arrows > 50 {
 		b.t.Errorf("%d arrows are drawn; want the 2 votes, and few of the heartbeats", arrows)
 	}
-	b.press(b.value(`document.querySelector(".fold").textContent`), kb.Enter)
+	b.press(b.value(`document.querySelector(".fold[tabindex='0']").textContent`), kb.ArrowUp+kb.Enter)
 	if b.count(".message") <= arrows {
 		b.t.Error("unfolding showed no more messages")
 	}

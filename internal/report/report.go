@@ -29,7 +29,7 @@ import (
 var web embed.FS
 
 // scripts are joined in this order.
-var scripts = []string{"dom.js", "data.js", "chart.js", "lamport.js", "panels.js", "views.js"}
+var scripts = []string{"dom.js", "data.js", "chart.js", "lamport.js", "panels.js", "campaigns.js", "views.js"}
 
 type page struct {
 	template      *template.Template

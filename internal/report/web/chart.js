@@ -1,13 +1,12 @@
 // The chart puts states, faults and client outcomes on one time axis. It sums
 // what is in view into columns, so its size follows the screen and not the run.
 
-const gutter = 76, statesHeight = 84, clientsHeight = 28, faultHeight = 5, laneGap = 8, shortestView = 2000;
+const leastGutter = 76, statesHeight = 84, clientsHeight = 28, faultHeight = 5, laneGap = 8, shortestView = 2000;
 const outcomes = ["ok", "fail", "info"];
 const tickLengths = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200].map((s) => s * 1000);
 
 const box = (x, y, width, height) => `M${x.toFixed(1)} ${y.toFixed(1)}h${width.toFixed(1)}v${height.toFixed(1)}h${(-width).toFixed(1)}z`;
 const shape = (className, parts) => svg("path", { class: className, d: parts.join("") });
-const laneLabel = (y, text, className) => svg("text", { x: gutter - 10, y, "text-anchor": "end", class: className }, shorten(text, 10), svg("title", {}, text));
 
 class Chart {
   // range is the [from, to] in view, or null for the whole run.
@@ -69,12 +68,12 @@ class Chart {
 
   #x(time) {
     const from = this.range?.[0] ?? 0, to = this.range?.[1] ?? this.run.duration;
-    return gutter + clamp((time - from) / (to - from), 0, 1) * (this.width - gutter);
+    return this.gutter + clamp((time - from) / (to - from), 0, 1) * (this.width - this.gutter);
   }
 
   #timeAt(event) {
     const [from, to] = this.view, x = event.clientX - this.plot.getBoundingClientRect().left;
-    return from + clamp((x - gutter) / (this.width - gutter), 0, 1) * (to - from);
+    return from + clamp((x - this.gutter) / (this.width - this.gutter), 0, 1) * (to - from);
   }
 
   #startBrush(event) {
@@ -98,7 +97,7 @@ class Chart {
   #describe(time) {
     if (time === undefined) {
       this.brush.setAttribute("d", "");
-      this.readout.textContent = `Showing ${this.view.map((t) => clock(t)).join(" to ")}. Drag to zoom, or use + − ← → 0.`;
+      this.readout.textContent = `Showing ${this.view.map((t) => clock(t)).join(" to ")} on the test's clock. Drag to zoom, or use + − ← → 0.`;
       return;
     }
     const window = this.run.windows.find((w) => w.end > time && w.end - this.run.windowLength <= time);
@@ -110,23 +109,26 @@ class Chart {
 
   draw() {
     this.width = this.plot.clientWidth;
-    if (this.width <= gutter) return;
-    const { run } = this, [from, to] = this.view;
+    if (this.width <= leastGutter) return;
+    const { run } = this, [from, to] = this.view, { nodes } = run.document;
+    const letters = Math.min(Math.max(...nodes.map((node) => node.length)), Math.max(Math.floor(this.width / 5 / letterWidth), 9));
+    const names = distinctNames(nodes, letters);
+    this.gutter = Math.max(leastGutter, letters * letterWidth + 13);
     const windows = run.windows.filter((w) => w.end > from && w.end - run.windowLength < to);
     const spans = Map.groupBy(run.spans.filter((span) => span.to >= from && span.from <= to), (span) => span.node);
     const columns = this.#columns(windows), faultsHeight = faultHeight * Math.min(run.hues.size, 6);
-    const parts = [this.#states(windows, columns)], lanes = [box(gutter, 0, this.width - gutter, statesHeight + 2)];
+    const parts = [this.#states(windows, columns)], lanes = [box(this.gutter, 0, this.width - this.gutter, statesHeight + 2)];
     let y = statesHeight + 2 + laneGap;
     if (spans.has(undefined)) {
-      lanes.push(box(gutter, y, this.width - gutter, faultsHeight + 5));
-      parts.push(laneLabel(y + faultsHeight / 2 + 6, "no node", "dim"), this.#faults(spans.get(undefined), y + 3));
+      lanes.push(box(this.gutter, y, this.width - this.gutter, faultsHeight + 5));
+      parts.push(this.#label(y + faultsHeight / 2 + 6, "no node", "dim"), this.#faults(spans.get(undefined), y + 3));
       y += faultsHeight + 3 + laneGap;
     }
     const busiest = columns.reduce((most, column) => Math.max(most, column.busiest), 1e-9);
-    run.document.nodes.forEach((node, i) => {
+    nodes.forEach((node, i) => {
       const bottom = y + 5 + faultsHeight + clientsHeight;
-      lanes.push(box(gutter, y, this.width - gutter, bottom - y));
-      parts.push(laneLabel((y + bottom) / 2 + 4, node), this.#faults(spans.get(node) ?? [], y + 5), this.#clients(columns, i, bottom, busiest));
+      lanes.push(box(this.gutter, y, this.width - this.gutter, bottom - y));
+      parts.push(this.#label((y + bottom) / 2 + 4, names[i], undefined, node), this.#faults(spans.get(node) ?? [], y + 5), this.#clients(columns, i, bottom, busiest));
       y = bottom + laneGap;
     });
     this.height = y;
@@ -138,8 +140,12 @@ class Chart {
     this.#describe();
   }
 
+  #label(y, text, className, title = text) {
+    return svg("text", { x: this.gutter - 10, y, "text-anchor": "end", class: className }, text, svg("title", {}, title));
+  }
+
   #axis() {
-    const [from, to] = this.view, least = (to - from) * 90 / (this.width - gutter);
+    const [from, to] = this.view, least = (to - from) * 90 / (this.width - this.gutter);
     const length = tickLengths.find((l) => l >= least) ?? Math.ceil(least / 864e5) * 864e5, ticks = [];
     for (let time = Math.ceil(from / length) * length; time <= to; time += length) {
       const x = Math.round(this.#x(time)) + 0.5;
@@ -152,7 +158,7 @@ class Chart {
   // #columns joins windows until each is a few pixels wide.
   #columns(windows) {
     const [from, to] = this.view, { windowLength } = this.run;
-    const joined = Math.ceil((to - from) / windowLength / ((this.width - gutter) / 3)), length = joined * windowLength;
+    const joined = Math.ceil((to - from) / windowLength / ((this.width - this.gutter) / 3)), length = joined * windowLength;
     return [...Map.groupBy(windows, (w) => Math.ceil(w.end / length))].map(([n, group]) => {
       const clients = group[0].clients.map((_, i) => group.reduce((sum, w) => sum + w.clients[i], 0));
       const totals = this.run.document.nodes.map((_, node) => outcomes.reduce((sum, _, k) => sum + clients[node * outcomes.length + k], 0));
@@ -168,7 +174,7 @@ class Chart {
     const rank = new Map(), dots = new Set();
     for (const w of this.run.windows) if (!rank.has(w.state)) rank.set(w.state, w.seen);
     for (const w of windows) dots.add(Math.round(this.#x(w.end - this.run.windowLength / 2) / 3) * 1000 + Math.round(y(rank.get(w.state)) / 3));
-    return [laneLabel(statesHeight / 2 + 10, "states"), laneLabel(18, count(windows.length ? most : 0), "dim"), laneLabel(statesHeight, "0", "dim"),
+    return [this.#label(statesHeight / 2 + 10, "states"), this.#label(18, count(windows.length ? most : 0), "dim"), this.#label(statesHeight, "0", "dim"),
       shape("state", [...dots].map((dot) => box(Math.floor(dot / 1000) * 3 - 1, dot % 1000 * 3 - 1, 2.5, 2.5))), shape("curve", curve)];
   }
 
@@ -199,9 +205,9 @@ class Chart {
     let clear = 0;
     return this.run.document.findings.map((f) => ({ kind: f.kind, time: millis(f.time) })).filter((f) => from <= f.time && f.time <= to)
       .sort((a, b) => a.time - b.time).map(({ kind, time }) => {
-        const x = Math.min(this.#x(time), this.width - 1), labelled = x > clear;
-        if (labelled) clear = x + 80;
-        return [shape("found", [`M${x} 0V${this.height}`]), labelled && svg("text", { x: x - 5, y: 10, class: "bad", "text-anchor": "end" }, kind)];
+        const x = Math.min(this.#x(time), this.width - 1), labelled = x > clear, after = x < this.gutter + 80;
+        if (labelled) clear = x + (after ? 160 : 80);
+        return [shape("found", [`M${x} 0V${this.height}`]), labelled && svg("text", { x: x + (after ? 5 : -5), y: 10, class: "bad", "text-anchor": after ? "start" : "end" }, kind)];
       });
   }
 }

@@ -13,6 +13,8 @@ class Run {
     this.document = update.document;
     for (const damage of update.damage ?? []) this.damage.add(damage);
     this.started = update.started;
+    this.heard = update.heard;
+    this.silent = update.silent;
     this.seed = update.seed;
     this.next = update.next;
     this.windowLength = update["window-length"];
@@ -81,42 +83,87 @@ function savedSource(saved) {
 }
 
 const retryAfter = 2000, runsPerPage = 200;
+// The server speaks every 5 s or so. After lostAfter milliseconds the page says that it hasn't, and after giveUpAfter it connects again.
+const lostAfter = 15000, giveUpAfter = 120000;
 
 function liveSource(setStatus) {
   // An address typed with credentials would otherwise pass them on, which fetch refuses.
   const route = (path) => location.origin + location.pathname.replace(/[^/]*$/, "") + path;
   const pause = () => new Promise((resolve) => setTimeout(resolve, retryAfter));
+  let heard, watchdog, showAgain;
+
+  function lose() {
+    live.lost = true;
+    setStatus(`no answer from the server${heard ? ` since ${date(heard)}` : ""}; trying again`, true);
+    showAgain?.();
+  }
+
+  function expectAnswer() {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(lose, lostAfter);
+  }
+
+  function hear() {
+    [heard, live.lost] = [Date.now(), false];
+    setStatus("live");
+    expectAnswer();
+  }
+
+  // watch minds the server's silence for as long as ask goes on. ask is given a function that shows its news.
+  async function watch(show, signal, ask) {
+    showAgain = undefined;
+    expectAnswer();
+    try {
+      await ask((news) => (showAgain = () => show(news))());
+    } finally {
+      if (!signal.aborted) {
+        clearTimeout(watchdog);
+        setStatus("");
+      }
+    }
+  }
 
   // get returns nothing when the server is away, and throws when it refuses.
   async function get(url, signal) {
-    const reply = await fetch(url, { signal, headers: { Accept: "application/json" } }).catch(() => null);
+    const patient = AbortSignal.any([signal, AbortSignal.timeout(giveUpAfter)]);
+    const reply = await fetch(url, { signal: patient, headers: { Accept: "application/json" } }).catch(() => null);
     const body = await reply?.json().catch(() => null);
     if (signal.aborted) return null;
     if (reply?.status >= 400 && reply.status < 500) throw new Error(body?.error ?? reply.statusText);
-    setStatus(reply?.ok && body ? "live" : "no answer from the server; trying again");
+    if (reply?.ok && body) hear();
+    else lose();
     return reply?.ok ? body : null;
   }
 
   function listen(url, take, signal) {
     const socket = new WebSocket(url.replace(/^http/, "ws"));
-    socket.onmessage = (message) => { setStatus("live"); take(JSON.parse(message.data)); };
-    signal.onabort = () => socket.close();
-    return new Promise((resolve) => { socket.onclose = resolve; });
+    return new Promise((resolve) => {
+      const leave = () => { socket.close(); resolve(); };
+      let patience = setTimeout(leave, giveUpAfter);
+      socket.onmessage = (message) => {
+        clearTimeout(patience);
+        patience = setTimeout(leave, giveUpAfter);
+        hear();
+        take(JSON.parse(message.data));
+      };
+      signal.onabort = socket.onclose = leave;
+    });
   }
 
-  return {
+  const live = {
     route,
-    async overview(before, show, signal) {
+    lost: false,
+    overview: (before, show, signal) => watch(show, signal, async (tell) => {
       const query = new URLSearchParams({ limit: runsPerPage, ...(before && { before }) });
       for (; !signal.aborted; await pause()) {
         const campaigns = await get(route(`v1/overview?${query}`), signal);
-        if (campaigns) show(campaigns);
+        if (campaigns) tell(campaigns);
       }
-    },
-    async follow(id, show, signal) {
+    }),
+    follow: (id, show, signal) => watch(show, signal, async (tell) => {
       const run = new Run();
       const url = () => route(`v1/runs/${encodeURIComponent(id)}/live?${new URLSearchParams(run.next)}`);
-      const take = (update) => { run.add(update); show(run); };
+      const take = (update) => { run.add(update); tell(run); };
       const wanted = () => !signal.aborted && !run.document?.["finished?"];
       while (wanted()) {
         await listen(url(), take, signal);
@@ -125,7 +172,7 @@ function liveSource(setStatus) {
         if (update) take(update);
         if (wanted()) await pause();
       }
-      if (!signal.aborted) setStatus("");
-    },
+    }),
   };
+  return live;
 }

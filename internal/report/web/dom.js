@@ -37,6 +37,7 @@ function morph(old, fresh) {
   });
 }
 
+const letterWidth = 7;
 const dim = (...children) => html("span", { class: "dim" }, children);
 const note = (...children) => html("p", { class: "dim" }, children);
 const section = (title, ...children) => html("section", {}, html("h2", {}, title), children);
@@ -46,17 +47,50 @@ const address = (place) => "#" + new URLSearchParams(place);
 const link = (place, label, className) => html("a", { href: address(place), class: className }, label);
 
 function table(headings, rows, className = "") {
-  return html("div", { class: `scroll ${className}` }, html("table", {},
+  return oneStop(html("div", { class: `scroll ${className}` }, html("table", {},
     html("thead", {}, html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)))),
-    html("tbody", {}, rows.map((row) => html("tr", {}, row.map((cell) => html("td", {}, cell)))))));
+    html("tbody", {}, rows.map((row) => html("tr", {}, row.map((cell, i) => html("td", { "data-heading": headings[i] }, cell))))))));
 }
+
+// oneStop makes a group's controls one stop of the Tab key, however many they are. The arrows move among them.
+function oneStop(group, stop = 0) {
+  const controls = controlsOf(group);
+  for (const control of controls) control.setAttribute("tabindex", control === controls.at(stop) ? 0 : -1);
+  group.classList.add("group");
+  return group;
+}
+
+const controlsOf = (group) => [...group.querySelectorAll("a, button, [role=button]")];
+
+addEventListener("keydown", (press) => {
+  const group = press.target.closest?.(".group"), move = { ArrowUp: -1, ArrowDown: 1 }[press.key];
+  if (!group || !move || press.ctrlKey || press.metaKey || press.altKey) return;
+  const controls = controlsOf(group), at = controls.indexOf(press.target);
+  if (at < 0 || !controls[at + move]) return;
+  press.preventDefault();
+  // The stop follows the focus, so that Tab leaves the group.
+  oneStop(group, at + move);
+  controls[at + move].focus();
+});
 
 const grouped = new Intl.NumberFormat("en-US");
 const count = (n) => grouped.format(n);
 const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 const shorten = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
-const date = (time) => new Date(time).toLocaleString("sv-SE");
+const date = (time) => new Date(time).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "long" });
+
+// distinctNames cuts names to a length. It drops as much of their starts as it takes to keep them apart.
+function distinctNames(names, length) {
+  const longest = Math.max(...names.map((name) => name.length)), context = 4;
+  let shared = 0;
+  while (shared < longest && names.every((name) => name[shared] === names[0][shared])) shared++;
+  const from = (start) => names.map((name) => shorten(start > 0 && name.length > length ? "…" + name.slice(Math.min(start, name.length - length + 1)) : name, length));
+  const distinct = (cut) => new Set(cut).size === names.length;
+  if (distinct(from(0))) return from(0);
+  for (let start = shared - context; start < longest; start++) if (distinct(from(start))) return from(start);
+  return names.map((name, i) => shorten(`${i + 1}. ${name}`, length));
+}
 
 // Times are milliseconds since the run began. Documents have nanoseconds.
 const millis = (nanoseconds) => nanoseconds / 1e6;

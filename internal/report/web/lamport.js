@@ -1,7 +1,7 @@
 // The Lamport diagram has a line for each node and a row for each event, in
 // causal order from the top. Common kinds of event are folded away.
 
-const rowHeight = 19, timeColumn = 96, narrowestColumn = 140, letterWidth = 7;
+const rowHeight = 19, timeColumn = 96, narrowestColumn = 64;
 // The outer nodes have this much of a column beside them, for labels.
 const margin = 0.8;
 // Kinds are shown from the rarest up, while they come to no more than shownBudget events.
@@ -23,7 +23,7 @@ class Diagram {
     this.plot = html("div", { class: "scroll lamport", tabindex: 0, role: "group", "aria-label": "Lamport diagram" });
     this.element = html("section", {},
       html("div", { class: "row tools" }, html("h2", {}, "Lamport diagram"), button("Save for ShiViz", () => this.#save())),
-      note(`${plural(this.events.length, "event")} in causal order, from the top. An arrow is a message, and ↛ one whose receive is not here. Choose a grey row to unfold it. Far from the end, only rare events were kept.`),
+      note(`${plural(this.events.length, "event")} in causal order, from the top. An arrow is a message, and ↛ one whose receive is not here. Choose a grey row to unfold it. Not every event of the common kinds is here.`),
       html("details", {}, html("summary", {}, "Kinds of event to show"), this.toggles), this.plot);
   }
 
@@ -74,14 +74,15 @@ class Diagram {
     const arrows = rows.filter((row) => ys.has(row.sender)).map((row) => this.#arrow(row, ys));
     patch(this.toggles, this.kinds.map(([kind, n]) =>
       button(`${shorten(kind, 60)} × ${count(n)}`, () => this.#toggle(kind), { "aria-pressed": this.shownKinds.has(kind), "data-key": kind })));
-    const { scrollTop } = this.plot;
+    oneStop(this.toggles);
+    const { scrollTop } = this.plot, heads = distinctNames(nodes, Math.floor(0.85 * this.column / letterWidth));
     this.plot.replaceChildren(
-      svg("svg", { class: "heads", width, height: 24 }, nodes.map((node, i) => svg("text", { x: this.#x(i), y: 16, "text-anchor": "middle" }, fitted(node, this.column)))),
+      svg("svg", { class: "heads", width, height: 24 }, nodes.map((node, i) => svg("text", { x: this.#x(i), y: 16, "text-anchor": "middle" }, heads[i], svg("title", {}, node)))),
       svg("svg", { width, height },
         svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 12, refY: 4, markerWidth: 8, markerHeight: 8, orient: "auto" }, shape("", ["M0 1L8 4L0 7z"])),
         shape("lifeline", lifelines), rows.filter(Array.isArray).map((row) => this.#fold(row, ys.get(row), width)), arrows,
         rows.filter((row) => !Array.isArray(row)).map((row) => this.#event(row, ys.get(row), width)), this.#ending(height - rowHeight, width)));
-    this.plot.scrollTop = scrollTop;
+    oneStop(this.plot, -1).scrollTop = scrollTop;
   }
 
   #x(node) { return timeColumn + (margin + node) * this.column; }
@@ -117,7 +118,7 @@ class Diagram {
       press.preventDefault();
       unfold();
     };
-    return svg("g", { class: "fold", tabindex: 0, role: "button", "data-key": events[0].number, click: unfold, keydown },
+    return svg("g", { class: "fold", role: "button", "data-key": events[0].number, click: unfold, keydown },
       svg("rect", { x: timeColumn, y: y - 8, width: width - timeColumn, height: 16, rx: 4 }),
       svg("text", { x: timeColumn + 8, y: y + 4, class: "dim" }, fitted(text, width - timeColumn)));
   }

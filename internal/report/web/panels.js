@@ -1,20 +1,25 @@
 // Each panel is a function of stored results.
 
-const stepsPerPage = 15, sightingsShown = 5;
+const stepsPerPage = 15, nodeLetters = 14;
 // An agent is silent when it is this many milliseconds behind the run.
 const silentAfter = 5000;
 
 function headline(run, source) {
-  const doc = run.document, checker = doc["valid?"];
+  const doc = run.document, checker = doc["valid?"], result = resultOf(doc.verdict, run.silent);
   return [
-    html("div", { class: "row" }, html("h1", {}, doc.name), verdictBadge(doc.verdict)),
+    html("div", { class: "row" }, html("h1", {}, doc.name), verdictBadge(result)),
     note(present([doc.strategy, `seed ${run.seed}`, `started ${date(run.started)}`, checker !== null && `the checker said :valid? ${checker}`]).join(" · "),
       source.route && [" · ", html("a", { href: source.route(`v1/runs/${encodeURIComponent(doc.run)}/report`), download: `${doc.run}.html` }, "save the report")],
       run.traces.has("") && [" · ", link({ run: doc.run, view: "end" }, "Lamport diagram of the end")]),
+    !doc["finished?"] && html("p", { class: result === "running" ? "dim" : "warning" }, `The test was last heard from at ${date(run.heard)}.`,
+      run.silent && " It has died, unless its checker is still at work."),
     storeFolder(doc),
     warnings([...run.damage, ...doc.warnings]),
   ];
 }
+
+// A run is shown as running only while both its test and the server are heard from.
+const resultOf = (verdict, silent) => (verdict !== "running" ? verdict : silent ? "silent" : source.lost ? "unknown" : verdict);
 
 const warnings = (texts) => [...texts].map((text) => html("p", { class: "warning" }, "Warning: ", text));
 // A damaged run's document is a stand-in, whose numbers mean nothing.
@@ -22,8 +27,9 @@ const isDamaged = (run) => run.verdict === "damaged";
 
 const storeFolder = (doc) => doc.store && note("Store folder: ", html("code", {}, doc.store));
 
+const figure = (name, value, ...detail) => html("div", {}, html("dt", {}, name), html("dd", {}, value, html("small", {}, detail)));
+
 function figures(doc) {
-  const figure = (name, value, detail) => html("div", {}, html("dt", {}, name), html("dd", {}, value, html("small", {}, detail)));
   const types = doc["by-type"];
   return html("section", {}, html("dl", { class: "figures" },
     figure("Duration", clock(millis(doc.duration)), plural(doc.steps, "step")),
@@ -38,7 +44,7 @@ function findingsPanel(doc) {
   if (doc.findings.length === 0) return null;
   return section("Findings", table(["Finding", "Kind", "Found at", "Node", "Times"], doc.findings.map((f) => [
     link({ run: doc.run, finding: f.id }, shorten(f.summary, 200) || f.id, "wraps"), html("span", { class: "bad" }, f.kind),
-    clock(millis(f.time), 1), f.node, count(f.count)])));
+    clock(millis(f.time), 1), f.node, count(f.count)]), "stacks"));
 }
 
 function opOf(run, step) {
@@ -57,8 +63,13 @@ function lastFault(run) {
 }
 
 const together = (content) => html("span", { class: "together" }, content);
-const stepsTable = (run, steps) => table(["Step", "Time", "Op", "Nodes", "Why", "Reward"], steps.map((step) => [
-  step.number, clock(step.start, 3), together(opOf(run, step)), together(step.nodes?.join(" ")), step.why, step.reward?.toFixed(2)]));
+
+function stepsTable(run, steps) {
+  const { nodes } = run.document, names = distinctNames(nodes, nodeLetters);
+  const nodesOf = (step) => html("span", { class: "names", title: step.nodes?.join(" ") }, step.nodes?.map((node) => [html("span", { class: "name" }, names[nodes.indexOf(node)] ?? node), " "]));
+  return table(["Step", "Time", "Op", "Nodes", "Why", "Reward"], steps.map((step) => [
+    step.number, clock(step.start, 3), together(opOf(run, step)), nodesOf(step), html("span", { class: "prose" }, step.why), step.reward?.toFixed(2)]), "stacks");
+}
 
 // StepList pages through the steps that the chart has in view, newest first.
 class StepList {
@@ -116,28 +127,4 @@ function agents(doc) {
     const agent = doc.agents.find((a) => a.node === node);
     return [node, agent && clock(millis(agent.through), 1), agentHealth(doc, agent)];
   })), note(`${count(doc["matched-receives"])} receives met their sends, ${count(doc["unmatched-receives"])} didn't; ${plural(doc["late-events"], "event")} came late.`));
-}
-
-function pager(campaigns, before) {
-  const positions = campaigns.flatMap((campaign) => campaign.runs.map((run) => run.position)), full = positions.length === runsPerPage;
-  if (!before && !full) return null;
-  return note(positions.length ? `Totals and findings are those of the ${plural(positions.length, "run")} on this page.` : "There are no older runs.",
-    before && [" · ", link({ view: "campaigns" }, "Latest runs")], full && [" · ", link({ view: "campaigns", before: Math.min(...positions) }, "Older runs")]);
-}
-
-function campaignPanel(campaign) {
-  const sighting = (s) => html("div", {}, link({ run: s.run, finding: s.id }, s.id), " ", dim(`at ${clock(millis(s.time))}`));
-  const total = (key) => campaign.runs.reduce((sum, run) => sum + run[key], 0);
-  const damaged = campaign.runs.filter(isDamaged).length;
-  const numbers = (run) => [clock(millis(run.duration)), count(run.faults), count(run.states), count(run["new-states"]), count(run["finding-count"])];
-  return html("section", {},
-    html("h2", {}, campaign.name, " ", dim(`(${campaign.strategy})`)),
-    note(`${plural(campaign.runs.length, "run")} · ${clock(millis(total("duration")))} · ${plural(total("faults"), "fault")} · ${plural(total("new-states"), "state")}`,
-      damaged > 0 && html("span", { class: "warning" }, ` · not counting ${plural(damaged, "damaged run")}`)),
-    campaign.findings.length > 0 && table(["Findings, by signature", "Times", "Runs", "Where"], campaign.findings.map((group) => [
-      html("span", { class: "bad" }, shorten(group.summary, 200)), count(group.count), count(group.sightings.length),
-      [group.sightings.slice(0, sightingsShown).map(sighting), group.sightings.length > sightingsShown && dim(`and ${count(group.sightings.length - sightingsShown)} more`)]])),
-    table(["Run", "Result", "Started", "Duration", "Faults", "States", "New states", "Findings"], campaign.runs.toReversed().map((run) => [
-      link({ run: run.run }, run.run), verdictBadge(run.verdict), date(run.started),
-      ...numbers(run).map((number) => (isDamaged(run) ? dim("–") : number))]), "tall"));
 }

@@ -68,7 +68,7 @@ function problemView(message) {
   return () => {};
 }
 
-const setStatus = (text) => patch(document.getElementById("status"), text);
+const setStatus = (text, bad) => patch(document.getElementById("status"), html("span", { class: bad && "warning" }, text));
 const saved = document.getElementById("saved");
 const source = saved ? savedSource(JSON.parse(saved.textContent)) : liveSource(setStatus);
 let visit, refresh;
@@ -83,7 +83,7 @@ async function navigate() {
   const showRun = (run) => {
     if (isDamaged(run.document)) refresh = problemView(run.document.warnings.join("; "));
     refresh ??= finding ? findingView(run, finding) : view === "end" ? endView(run) : runView(run, source);
-    document.title = `${run.document.name}: ${run.document.verdict} · qnemesis`;
+    document.title = `${run.document.name}: ${resultOf(run.document.verdict, run.silent)} · qnemesis`;
     refresh();
   };
   try {
