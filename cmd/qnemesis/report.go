@@ -13,8 +13,8 @@ import (
 )
 
 type reportOptions struct {
-	data, output   string
-	shiViz, asJSON bool
+	data, output              string
+	shiViz, bugReport, asJSON bool
 }
 
 func reportCommand() *cobra.Command {
@@ -28,7 +28,7 @@ The default is the latest run. A campaign is NAME/STRATEGY, or NAME for all of
 its strategies. The store may be in use by a server.`,
 		Example: `  qnemesis report
   qnemesis report "etcd register/adaptive" -o campaign.html
-  qnemesis report 20260101-120000-abcdef.1 --shiviz`,
+  qnemesis report 20260101-120000-abcdef.1 --bug-report -o -`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return options.write(cmd, cmp.Or(args...)) },
 	}
@@ -36,7 +36,9 @@ its strategies. The store may be in use by a server.`,
 	flags.StringVar(&options.data, "data", store.DefaultDir, "the folder that runs are stored in")
 	flags.StringVarP(&options.output, "output", "o", "", "the file to write, or - for standard output (default: report-NAME.html)")
 	flags.BoolVar(&options.shiViz, "shiviz", false, "write the traces as a log for ShiViz instead")
+	flags.BoolVar(&options.bugReport, "bug-report", false, "write a finding as Markdown instead, to paste upstream")
 	flags.BoolVar(&options.asJSON, "json", false, "print the path as JSON")
+	cmd.MarkFlagsMutuallyExclusive("shiviz", "bug-report")
 	return cmd
 }
 
@@ -57,6 +59,8 @@ func (o reportOptions) write(cmd *cobra.Command, name string) error {
 	write, extension := report.Writer(report.Write), ".html"
 	if o.shiViz {
 		write, extension = report.WriteShiViz, ".shiviz.log"
+	} else if o.bugReport {
+		write, extension = report.WriteBugReport, ".md"
 	}
 	if o.output == "-" {
 		return write(cmd.OutOrStdout(), db, subject)

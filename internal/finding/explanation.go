@@ -185,19 +185,24 @@ func (j *Judge) linesAround(at time.Duration, all []protocol.LogLine) (lines []p
 	for _, node := range j.setup.Nodes {
 		own := slices.DeleteFunc(slices.Clone(all), func(l protocol.LogLine) bool { return l.Node != node || (l.Time-at).Abs() > logReach })
 		slices.SortStableFunc(own, func(a, b protocol.LogLine) int { return cmp.Compare(a.Time, b.Time) })
-		for len(own) > logLines {
-			if at-own[0].Time > own[len(own)-1].Time-at {
-				own = own[1:]
-			} else {
-				own = own[:len(own)-1]
-			}
-		}
-		lines = append(lines, own...)
+		lines = append(lines, nearest(own, at, logLines)...)
 	}
 	for i := range lines {
 		lines[i].Text = shortened(lines[i].Text, longestLogLine)
 	}
 	slices.SortStableFunc(lines, func(a, b protocol.LogLine) int { return cmp.Compare(a.Time, b.Time) })
+	return lines
+}
+
+// nearest takes lines in order of time.
+func nearest(lines []protocol.LogLine, at time.Duration, most int) []protocol.LogLine {
+	for len(lines) > most {
+		if at-lines[0].Time > lines[len(lines)-1].Time-at {
+			lines = lines[1:]
+		} else {
+			lines = lines[:len(lines)-1]
+		}
+	}
 	return lines
 }
 

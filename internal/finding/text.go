@@ -25,8 +25,12 @@ func Text(f protocol.Finding) string {
 	}
 	fmt.Fprintf(&text, "finding  %s: %s\n", f.ID, terminal.OneLine(Headline(f)))
 	list("summary", strings.TrimPrefix(f.Node+": "+f.Summary, ": "))
+	if f.Count > 1 {
+		list("count", fmt.Sprintf("the first of %d of its sort", f.Count))
+	}
 	list("ops", f.Blamed...)
 	list("faults", f.InForce...)
+	f.Logs = nearest(f.Logs, f.Time, shownLines)
 	lines := LogLines(f)
 	for i, line := range lines {
 		lines[i] = shortened(line, shownOfLine)
@@ -44,5 +48,5 @@ func LogLines(f protocol.Finding) (lines []string) {
 	return lines
 }
 
-// shownOfLine is how much of a log's line a terminal gets. The page has more.
-const shownOfLine = 160
+// A terminal gets only so much of the logs. The page has more.
+const shownLines, shownOfLine = 6, 180

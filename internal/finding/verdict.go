@@ -43,6 +43,14 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 			j.reportFailure(other)
 		}
 	}
+	// The rest are only counted.
+	times := map[string]int{verdict.Summary: 1}
+	for _, other := range verdict.Others {
+		times[other.Summary]++
+	}
+	for i, found := range j.s.Findings {
+		j.s.Findings[i].Count = max(found.Count, times[found.Summary])
+	}
 }
 
 func (j *Judge) reportFailure(failure protocol.Failure) {

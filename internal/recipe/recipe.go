@@ -23,16 +23,16 @@ const SecondsMark = "{seconds}"
 func Fill(doc *protocol.Document, test *protocol.Setup, data string) {
 	for i := range doc.Findings {
 		if origin := test.Origin; test.TargetSettings != "" {
-			doc.Findings[i].Reproduce = Replay(doc.Findings[i].ID, data, nil)
+			doc.Findings[i].Reproduce = Command("replay", doc.Findings[i].ID, data, nil)
 		} else if origin != nil && len(origin.Command) > 0 {
-			doc.Findings[i].Reproduce = Replay(doc.Findings[i].ID, data, origin)
+			doc.Findings[i].Reproduce = Command("replay", doc.Findings[i].ID, data, origin)
 		}
 	}
 }
 
-// Replay is the command that replays a finding in a data folder or, with no folder, a file. A built-in target has no origin.
-func Replay(name, data string, origin *protocol.Origin) string {
-	words := []string{program(), "replay", name}
+// Command is the one that is to replay or shrink a finding in a data folder or, with no folder, a file. A built-in target has no origin.
+func Command(verb, name, data string, origin *protocol.Origin) string {
+	words := []string{program(), verb, name}
 	if data != "" {
 		absolute, _ := filepath.Abs(data) // It fails only if the working folder is gone.
 		words = append(words, "--data", absolute)

@@ -27,6 +27,7 @@ type Update struct {
 	Document json.RawMessage `json:"document"`
 	Damage   []string        `json:"damage,omitempty"`
 	Started  time.Time       `json:"started"`
+	Contact
 	// Seed is a string because JavaScript would round the number.
 	Seed         int64   `json:"seed,string"`
 	Faults       []fault `json:"faults"`
@@ -38,6 +39,8 @@ type Update struct {
 	Windows [][]int64 `json:"windows"`
 	Traces  []trace   `json:"traces"`
 	Next    Cursor    `json:"next"`
+	// Handovers are by their findings' ids. They come with a run's first update, and its last.
+	Handovers map[string]handover `json:"handovers,omitempty"`
 }
 
 type fault struct {
@@ -73,6 +76,11 @@ type trace struct {
 // News reads what a run has stored since from. If the document says that the
 // run has finished, no record is still to come. What is damaged is left out, and named in Damage.
 func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
+	return newReader(db).news(run, from)
+}
+
+func (r reader) news(run store.Run, from Cursor) (Update, error) {
+	db := r.db
 	document, text, err := db.CheckedDocument(run.ID, edn.JSON)
 	if isDamage(err) {
 		return damagedUpdate(run, from, err)
@@ -102,8 +110,12 @@ func News(db *store.Store, run store.Run, from Cursor) (Update, error) {
 	if len(windows) > 0 {
 		next.Windows = int64(windows[len(windows)-1].Number) + 1
 	}
+	var handovers map[string]handover
+	if document.Finished || from == (Cursor{}) {
+		handovers = r.handovers(run, document)
+	}
 	return Update{
-		Document: text, Damage: damage, Started: run.Started, Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
+		Handovers: handovers, Document: text, Damage: damage, Started: run.Started, Contact: contactOf(run), Seed: document.Seed, WindowLength: nemesis.WindowLength.Milliseconds(), Next: next,
 		Faults: mapped(setup.Faults, compactFault), Steps: mapped(steps, compactStep), Windows: mapped(windows, compactWindow),
 		Traces: mapped(traces, func(t nemesis.Trace) trace { return compactTrace(t, document.Nodes) }), Revised: mapped(revised, compactStep),
 	}, nil

@@ -29,7 +29,7 @@ import (
 var web embed.FS
 
 // scripts are joined in this order.
-var scripts = []string{"dom.js", "data.js", "chart.js", "lamport.js", "panels.js", "views.js"}
+var scripts = []string{"dom.js", "data.js", "chart.js", "lamport.js", "panels.js", "finding.js", "campaigns.js", "views.js"}
 
 type page struct {
 	template      *template.Template
@@ -85,7 +85,7 @@ func WriteLivePage(w io.Writer) error {
 	return live.template.Execute(w, live)
 }
 
-// Writer is Write or WriteShiViz.
+// Writer is Write, WriteShiViz or WriteBugReport.
 type Writer func(io.Writer, *store.Store, Subject) error
 
 // Write writes a report as one HTML file. It marks what is damaged, and fails
@@ -103,8 +103,9 @@ func Write(w io.Writer, db *store.Store, subject Subject) error {
 	report := blankPage()
 	report.Title = subject.Name + " · qnemesis"
 	report.Saved = &saved{Start: subject.address(), Overview: overview, Runs: map[string][]byte{}}
+	reader := newReader(db)
 	for _, run := range subject.Runs {
-		update, err := News(db, run, Cursor{})
+		update, err := reader.news(run, Cursor{})
 		if subject.Campaign && errors.Is(err, ErrNothing) {
 			continue
 		} else if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"qnemesis/internal/finding"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/recipe"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
@@ -39,6 +40,10 @@ func (o Shrunk) keep(data string) error {
 
 // Handover is what someone else needs of a finding.
 type Handover struct {
+	// Replay and Shrink are shell commands. Guessed says that the test's own is not known, and stands for it.
+	Replay  string `json:"replay"`
+	Shrink  string `json:"shrink"`
+	Guessed bool   `json:"guessed,omitempty"`
 	// Schedule is the text of the shortest that is known.
 	Schedule string `json:"schedule"`
 	// BugReport is Markdown, to paste into the database's tracker.
@@ -70,7 +75,22 @@ func HandOver(db *store.Store, doc nemesis.Document, found nemesis.Finding, inCa
 	r.commands(s)
 	r.section("Evidence", "")
 	r.evidence(found)
-	return Handover{shortest.Text, strings.TrimSpace(r.String()) + "\n"}, nil
+	origin, guessed := originOf(s)
+	return Handover{
+		Replay: recipe.Command("replay", found.ID, db.Folder(), origin), Shrink: recipe.Command("shrink", found.ID, db.Folder(), origin),
+		Guessed: guessed, Schedule: shortest.Text, BugReport: strings.TrimSpace(r.String()) + "\n",
+	}, nil
+}
+
+// originOf returns nil for a built-in target.
+func originOf(s subject) (origin *protocol.Origin, guessed bool) {
+	switch {
+	case !s.schedule.Target.IsZero():
+		return nil, false
+	case s.test.Origin != nil && len(s.test.Origin.Command) > 0:
+		return s.test.Origin, false
+	}
+	return &protocol.Origin{Command: []string{"lein", "run", "test", "--time-limit", SecondsMark}}, true
 }
 
 func setupOf(test nemesis.Setup, doc nemesis.Document) string {
@@ -117,14 +137,12 @@ func (m *markdown) block(language, text string) {
 
 func (m *markdown) commands(s subject) {
 	replay := []string{"qnemesis", "replay", sharedFile}
-	if !s.schedule.Target.IsZero() {
+	origin, _ := originOf(s)
+	if origin == nil {
 		m.block("sh", recipe.Words(replay...))
 		return
 	}
-	command := []string{"lein", "run", "test", "--time-limit", SecondsMark}
-	if s.test.Origin != nil && len(s.test.Origin.Command) > 0 {
-		command = recipe.Once(recipe.Portable(s.test.Origin.Command))
-	}
+	command := recipe.Once(recipe.Portable(origin.Command))
 	m.block("sh", recipe.Words(append(append(replay, "--"), command...)...))
 	note := "The test can also play it by itself, with no server."
 	if s.schedule.longestWait() > 0 {

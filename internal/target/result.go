@@ -68,6 +68,8 @@ type Result struct {
 	UnknownKeys int `json:"unknown-keys"`
 	// Warnings say why the verdict is unknown.
 	Warnings []string `json:"warnings,omitempty"`
+
+	sorts sorts
 }
 
 // A run passes only if the checker had this many successful ops to judge.
@@ -112,7 +114,7 @@ func (r Result) Verdict() nemesis.Verdict {
 	}
 	if r.Finding != nil {
 		verdict.Summary, verdict.Time, verdict.Evidence = r.Finding.Summary, r.Finding.Began, r.Finding.Evidence
-		verdict.Crashed, verdict.Exact, verdict.Grounds = r.Finding.Node, true, r.Finding.Grounds
+		verdict.Crashed, verdict.Exact, verdict.Grounds, verdict.Others = r.Finding.Node, true, r.Finding.Grounds, r.sorts.others()
 	}
 	return verdict
 }

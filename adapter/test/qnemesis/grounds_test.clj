@@ -2,7 +2,7 @@
   (:require [clojure.edn :as edn]
             [clojure.java.io :as io]
             [clojure.test :refer [deftest is]]
-            [qnemesis.config :as config]
+            [qnemesis.harness :as harness]
             [qnemesis.link :as link]
             [qnemesis.results :as results])
   (:import (java.time Instant)))
@@ -10,7 +10,7 @@
 (defn- finding
   "What the real server makes of a verdict."
   [verdict]
-  (let [link (link/open! (config/settings {:strategy :jepsen} (System/getenv))
+  (let [link (link/open! (harness/settings {:strategy :jepsen})
                          {:name "grounds", :nodes ["n1" "n2" "n3"], :concurrency 3, :faults []}
                          (constantly nil))]
     (first (:findings (link/finish! link verdict)))))

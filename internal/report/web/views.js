@@ -45,12 +45,14 @@ function findingView(run, id) {
   };
   const time = millis(finding.time), head = html("div"), steps = html("div"), [diagram, drawDiagram] = diagramSlot(run, finding);
   const chart = new Chart(run, [Math.max((faults()[0]?.start ?? time) - leadIn, 0), Math.min(time + leadIn / 2, run.duration)]);
-  main.replaceChildren(...present([head, finding.evidence && section("Evidence", html("pre", { tabindex: 0 }, finding.evidence)), chart.element, diagram, steps,
-    section("Get it again", html("pre", {}, `qnemesis replay ${id}\nqnemesis shrink ${id}`))]));
+  const [evidence, again] = [html("div"), html("div")];
+  main.replaceChildren(head, evidence, again, chart.element, diagram, steps);
   return () => {
-    patch(head, html("div", { class: "row" }, html("h1", {}, shorten(finding.summary, 300)), html("span", { class: "verdict is-fail" }, finding.kind)),
+    patch(head, html("div", { class: "row" }, html("h1", {}, shorten(finding.explanation ?? finding.summary, 500)), html("span", { class: "verdict is-fail" }, finding.kind)),
       note(`Found at ${clock(time, 3)}${finding.node ? ` on ${finding.node}` : ""} · seen ${plural(current().count, "time")} · signature `, html("code", {}, finding.signature)),
-      finding.kind === "checker" && note("A checker can judge long after things went wrong: go by the times in its evidence."), storeFolder(run.document), warnings(run.damage));
+      finding.kind === "checker" && !finding.explanation && note("A checker can judge long after things went wrong: go by the times in its evidence."), storeFolder(run.document), warnings(run.damage));
+    patch(evidence, evidencePanel(current()));
+    patch(again, againPanel(run.handovers?.[id]));
     patch(steps, section("Faults leading up to it", faults().length ? stepsTable(run, faults()) : note("None.")));
     chart.draw();
     drawDiagram();
@@ -68,7 +70,7 @@ function problemView(message) {
   return () => {};
 }
 
-const setStatus = (text) => patch(document.getElementById("status"), text);
+const setStatus = (text, bad) => patch(document.getElementById("status"), html("span", { class: bad && "warning" }, text));
 const saved = document.getElementById("saved");
 const source = saved ? savedSource(JSON.parse(saved.textContent)) : liveSource(setStatus);
 let visit, refresh;
@@ -83,7 +85,7 @@ async function navigate() {
   const showRun = (run) => {
     if (isDamaged(run.document)) refresh = problemView(run.document.warnings.join("; "));
     refresh ??= finding ? findingView(run, finding) : view === "end" ? endView(run) : runView(run, source);
-    document.title = `${run.document.name}: ${run.document.verdict} · qnemesis`;
+    document.title = `${run.document.name}: ${resultOf(run.document.verdict, run.silent)} · qnemesis`;
     refresh();
   };
   try {
