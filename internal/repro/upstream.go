@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"qnemesis/internal/finding"
 	"qnemesis/internal/protocol"
 	"qnemesis/internal/recipe"
@@ -105,7 +107,7 @@ func setupOf(test nemesis.Setup, doc nemesis.Document) string {
 }
 
 func howOften(s subject, shortest kept, inCampaign Recurrence) string {
-	seen := fmt.Sprintf("It came in %d of the campaign's %d runs. ", inCampaign.Reproduced, inCampaign.Replays)
+	seen := fmt.Sprintf("It came in %d of the campaign's %s. ", inCampaign.Reproduced, english.Plural(inCampaign.Replays, "run", ""))
 	if shortest.Replays == 0 {
 		return seen + fmt.Sprintf("This is the run's own schedule, of %s. It has not been shrunk, nor its replays counted.", countFaults(s.schedule.Faults(s.test)))
 	}

@@ -62,8 +62,8 @@ func (f *function) isDropped() bool { return !f.isFresh() && f.fold.IsDropped() 
 
 // Folder folds one node's calls. Its zero value is ready.
 type Folder struct {
-	functions map[string]*function
-	events    int
+	functions     map[string]*function
+	events, drops int
 
 	burst       []*function
 	began, last time.Duration
@@ -103,6 +103,8 @@ func (f *Folder) apply(fold protocol.Fold) (changed bool) {
 	}
 	if called.fold = fold; called.isEvent() {
 		f.events++
+	} else if called.isDropped() {
+		f.drops++
 	}
 	return true
 }
@@ -112,6 +114,9 @@ func (f *Folder) decide(called *function, into string) {
 		f.decided = append(f.decided, fold)
 	}
 }
+
+// Drops grows whenever a function is dropped.
+func (f *Folder) Drops() int { return f.drops }
 
 // Dropped says whether a function should lose its probe.
 func (f *Folder) Dropped(kind string) bool { return f.function(kind).isDropped() }

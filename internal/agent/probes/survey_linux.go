@@ -27,9 +27,10 @@ const (
 // survey probes the functions that the agent chose, and folds their calls into events.
 type survey struct {
 	program *ebpf.Program
-	// groups and pruned belong to whoever refreshes.
+	// These belong to whoever refreshes. drops is the folder's count when the groups were last pruned.
 	groups []*group
 	pruned time.Duration
+	drops  int
 
 	mu     sync.Mutex
 	kinds  map[kindID]string
@@ -95,7 +96,10 @@ func (s *survey) link(g group) (probed int) {
 
 // prune remakes the groups that have dropped functions. The old ones, which it returns, still have to be closed.
 func (s *survey) prune() (old []*group) {
-	if observe.Now() < s.pruned+pruneEvery {
+	s.mu.Lock()
+	drops := s.folder.Drops()
+	s.mu.Unlock()
+	if drops == s.drops || observe.Now() < s.pruned+pruneEvery {
 		return nil
 	}
 	// A file that has changed has its functions elsewhere.
@@ -105,7 +109,7 @@ func (s *survey) prune() (old []*group) {
 	for _, g := range old {
 		s.link(group{binary: g.binary, executable: g.executable, sites: s.notDropped(g.sites)})
 	}
-	s.pruned = observe.Now()
+	s.pruned, s.drops = observe.Now(), drops
 	return old
 }
 
