@@ -153,6 +153,9 @@ func (o *opener) openProbes(ctx context.Context, known *foldReader, config probe
 // ownBinaries are a process's executable, and the libraries that seem to be part of the database.
 func ownBinaries(p database.Process) []string {
 	own := slices.DeleteFunc(p.Mapped(), func(path string) bool { return !symbols.IsOwnLibrary(path, p.Executable) })
+	if symbols.IsRuntime(p.Executable) {
+		return own
+	}
 	return append([]string{p.Executable}, own...)
 }
 

@@ -83,7 +83,7 @@ func (j *Judge) wordsFor(s spell) words {
 	}
 	switch {
 	case s.Effect == protocol.Kill && who != "":
-		return sayings("killed", "down", "restarted")
+		return sayings(killed(s), "down", "restarted")
 	case s.Effect == protocol.Pause && who != "":
 		return sayings("paused", "paused", "resumed")
 	case s.Effect == protocol.Partition && who != "" && len(s.Nodes) < len(j.setup.Nodes):
@@ -96,6 +96,14 @@ func (j *Judge) wordsFor(s spell) words {
 		return words{starting: name + " was running", healed: name + " had ended"}
 	}
 	return words{name + " was running", name + " had stood", name + " was being healed", name + " had been healed"}
+}
+
+// killed names the fault unless it is the usual one, since a power loss does more.
+func killed(s spell) string {
+	if s.F == "kill" {
+		return "killed"
+	}
+	return "killed by " + fault.Spelt(s.F)
 }
 
 func (j *Judge) names(nodes []int) string {
@@ -135,8 +143,8 @@ func (j *Judge) tellCrash(found *protocol.Finding, node int) {
 			continue
 		}
 		if found.Time < s.Ended+lately {
-			found.Explanation = fmt.Sprintf("%s crashed at %s, %s after it was restarted%s. It had been killed at %s%s.",
-				found.Node, explain.Seconds(found.Time), explain.Seconds(found.Time-s.Healing), cause, explain.Seconds(s.Invoked), struck(s))
+			found.Explanation = fmt.Sprintf("%s crashed at %s, %s after it was restarted%s. It had been %s at %s%s.",
+				found.Node, explain.Seconds(found.Time), explain.Seconds(found.Time-s.Healing), cause, killed(s), explain.Seconds(s.Invoked), struck(s))
 		}
 		return
 	}

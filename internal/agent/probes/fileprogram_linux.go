@@ -209,8 +209,14 @@ func spellPath(l *layout) code {
 		return code{asm.JSLE.Imm(asm.R0, 0, "exit").WithSymbol(label), asm.JSGT.Imm(asm.R0, most, "exit")}
 	}
 	return slices.Concat(
-		// The root of a mounted disk has its name only in the folder that it is mounted on.
 		labelled("spell", follow(object, object, l.of("path.mnt"))),
+		// The kernel's own files hold settings, and no data.
+		follow(asm.R1, object, l.of("vfsmount.mnt_sb"), l.of("super_block.s_magic")),
+		code{
+			asm.JEq.Imm(asm.R1, unix.PROC_SUPER_MAGIC, "exit"), asm.JEq.Imm(asm.R1, unix.SYSFS_MAGIC, "exit"),
+			asm.JEq.Imm(asm.R1, unix.CGROUP2_SUPER_MAGIC, "exit"),
+		},
+		// The root of a mounted disk has its name only in the folder that it is mounted on.
 		follow(asm.R1, object, l.of("vfsmount.mnt_root")),
 		code{asm.JNE.Reg(asm.R1, asm.R8, "named folder")},
 		follow(asm.R8, object, l.of("mount.mnt_mountpoint")-l.of("mount.mnt")),

@@ -151,7 +151,7 @@ func TestOnlyTheDatabasesFilesCount(t *testing.T) {
 	must.Do(os.Link(f.program, helper))
 	f.start(helper, nil).Do(calls("create other; unlink other"))
 	f.start(f.program, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}).Do(calls("create other"))
-	f.start(f.program, nil).Do(calls("create restarted"))
+	f.start(f.program, nil).Do(calls("append /proc/self/comm; write; create restarted"))
 	f.expect(t, "file:create restarted")
 }
 

@@ -52,10 +52,15 @@ var (
 // IsOwnLibrary says whether a shared library is part of the database that an executable is.
 func IsOwnLibrary(library, executable string) bool {
 	name := strings.TrimPrefix(filepath.Base(library), "lib")
-	stem := letters.FindString(filepath.Base(executable))
-	runtime := slices.Contains([]string{"java", "python", "node", "ruby", "perl"}, stem)
-	return strings.Contains(name, ".so") && (engine.MatchString(name) || letters.FindString(name) == stem && !runtime)
+	return strings.Contains(name, ".so") && (engine.MatchString(name) || letters.FindString(name) == stemOf(executable) && !IsRuntime(executable))
 }
+
+// IsRuntime says whether an executable runs the database's code, and has none of it.
+func IsRuntime(executable string) bool {
+	return slices.Contains([]string{"java", "python", "node", "ruby", "perl"}, stemOf(executable))
+}
+
+func stemOf(executable string) string { return letters.FindString(filepath.Base(executable)) }
 
 // candidate is a function that may be probed.
 type candidate struct {

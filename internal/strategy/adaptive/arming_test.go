@@ -55,6 +55,22 @@ func TestKindsThatComeInACrowdAreStruckLessEach(t *testing.T) {
 	}
 }
 
+func TestScratchFilesAndAFaultsOwnEchoAreHardlyStruck(t *testing.T) {
+	x, struck := triggeredTest(t, protocol.Adaptive, 0), map[string]int{}
+	x.Events = func(op protocol.Op) []string {
+		return map[string][]string{"start": {"proc:start", "file:create .probe", "file:unlink .probe", "file:create meta", "file:sync meta"}}[op.F.Name()]
+	}
+	eachTrigger(x, 2*time.Hour, func(trigger protocol.Trigger) {
+		strike, err := x.Run.Fire(protocol.Firing{Trigger: trigger.ID, Node: "n2", Time: x.Now, Frozen: trigger.Freeze})
+		if x.Must(err); strike.Decision != 0 {
+			struck[trigger.Kind]++
+		}
+	})
+	if struck["proc:start"] > 0 || struck["file:create meta"] < 5*max(1, struck["file:create .probe"]) {
+		t.Errorf("struck %v", struck)
+	}
+}
+
 func TestASourceThatCannotFreezeIsStruckLess(t *testing.T) {
 	x := triggeredTest(t, protocol.Adaptive, 0)
 	x.Events = func(op protocol.Op) []string {

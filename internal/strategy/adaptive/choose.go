@@ -141,7 +141,8 @@ func (p *planner) start(t turn, c fault.Choice, at aim, length time.Duration) ep
 func (p *planner) drawFairly(now situation, chances []float64) int {
 	l, setting := &p.campaign.learned, scaleCount+now.scale
 	if !now.leads {
-		setting = int(l.Actions.Of(actionKey{Name: p.s.Holds[0].F, IsGroup: true})) + 2*scaleCount
+		lead := p.s.Holds[slices.IndexFunc(p.s.Holds, func(h hold) bool { return !h.Aside })]
+		setting = int(l.Actions.Of(actionKey{Name: lead.F, IsGroup: true})) + 2*scaleCount
 	}
 	credits := l.creditsIn(setting)
 	owed := make([]float64, len(chances))

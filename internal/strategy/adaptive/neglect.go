@@ -73,9 +73,15 @@ func (p *planner) mostOwed(kinds *signal.Kinds, s *spot, blows []blow) owed {
 	kills, others := params.functionWeight, 0.0
 	occasion := known.kind(s.Key.occasion())
 	worth := known.worth(s)
-	if !known.isExact(kinds, s.Key.Kind) {
+	switch source := signal.SourceOf(kinds.Name(s.Key.Kind)); {
+	case source == "proc":
+		// It only echoes a fault.
+		return best
+	case source == "file" && known.Files[known.kind(s.Key.Kind).File].isScratch():
+		kills, worth = params.lateWeight, worth*params.lateWeight
+	case !known.isExact(kinds, s.Key.Kind):
 		kills = params.lateWeight
-	} else if signal.SourceOf(kinds.Name(s.Key.Kind)) == "file" {
+	case source == "file":
 		if kills = 1; s.Key.After == alone {
 			worth = 1
 		}

@@ -73,6 +73,8 @@ type kindRecord struct {
 	// Began counts the occasions that it began, and Followers the uncommon kinds that came in them.
 	Began     float64 `cbor:"began"`
 	Followers float64 `cbor:"followers"`
+	// File is the shape of the file that it is an operation on, if any.
+	File string `cbor:"file,omitempty"`
 }
 
 // substance is small for an event that nothing follows, as a timer's is, and for one of a crowd, as a start-up's are.
@@ -91,6 +93,8 @@ type atlas struct {
 	Blows strategy.Numbering[int32] `cbor:"blows"`
 	// LateSources are the sources of events that could not freeze their node, the last time that one was asked to.
 	LateSources map[string]bool `cbor:"late-sources"`
+	// Files are by their shapes, of which agents give few.
+	Files map[string]*fileRecord `cbor:"files,omitempty"`
 	// places follows from Spots.
 	places map[spotKey]int
 }
@@ -147,6 +151,7 @@ func (a *atlas) drop(unwanted func(spot) bool) {
 
 func (a *atlas) forget(kind timeline.Kind) {
 	a.drop(func(s spot) bool { return s.Key.Kind == kind || s.Key.After == kind })
+	delete(a.Files, a.kind(kind).File)
 	*a.kind(kind) = kindRecord{}
 }
 
@@ -193,7 +198,8 @@ func (p *planner) follow(v strategy.View, event timeline.Event) {
 	if !kinds.OfNode(kind) || kind == timeline.Overflow {
 		return
 	}
-	known.kind(kind).Count++
+	record := known.kind(kind)
+	record.Count, record.File = record.Count+1, known.noteFile(kinds.Name(kind))
 	rate, now := known.rate(kind, len(p.s.Occasions)), &p.s.Occasions[event.Node]
 	uncommon, within := rate < params.commonRate, event.Time < now.Ends && p.uses(protocol.Summaries)
 	switch {
