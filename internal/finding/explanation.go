@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -178,14 +176,17 @@ func (j *Judge) tellFailure(found *protocol.Finding, failure protocol.Failure) {
 	case failure.Time > 0:
 		account = explain.Account{Lead: capitalised(found.Summary) + ", for what happened at " + explain.Seconds(failure.Time), From: failure.Time, Time: failure.Time}
 	default:
-		account = explain.Account{Lead: capitalised(found.Summary), Rest: ". It names no op, so the finding is dated at the end of the run"}
+		account = explain.Account{Lead: capitalised(found.Summary), Rest: ". No op is named, so the finding is dated at the end of the run"}
 	}
 	j.tell(found, account)
 }
 
-func capitalised(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[size:]
+// capitalised leaves alone a summary that isn't the adapter's, since it may begin with a name.
+func capitalised(summary string) string {
+	if rest, ours := strings.CutPrefix(summary, "the "); ours {
+		return "The " + rest
+	}
+	return summary
 }
 
 // linesAround returns each node's nearest lines to a time, in order.

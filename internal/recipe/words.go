@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -34,13 +35,23 @@ func quote(text string) string {
 	switch {
 	case plainWord.MatchString(text):
 		return text
-	case !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
+	case !strings.ContainsFunc(text, isUnprintable):
 		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}
 	// A terminal or a page would not pass these on as they are.
 	var escaped strings.Builder
-	for _, b := range []byte(text) {
-		fmt.Fprintf(&escaped, `\x%02x`, b)
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if character := text[:size]; isUnprintable(r) || r == '\\' || r == '\'' {
+			for _, b := range []byte(character) {
+				fmt.Fprintf(&escaped, `\x%02x`, b)
+			}
+		} else {
+			escaped.WriteString(character)
+		}
+		text = text[size:]
 	}
 	return "$'" + escaped.String() + "'"
 }
+
+func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }

@@ -42,7 +42,7 @@ func TestReportByKeyboard(t *testing.T) {
 	b.press("Whole run", kb.Enter)
 	b.awaitText("Showing 0:00 to 0:20", "1 to 6 of 6")
 
-	b.press("A stale read", kb.Enter)
+	b.press("a stale read", kb.Enter)
 	b.awaitText("read 1 after 2", "Faults leading up to it", "qnemesis shrink "+document.Findings[0].ID)
 	checkDiagram(b)
 	checkDownload(b, s, document.Findings[0].ID)

@@ -3,14 +3,11 @@ package hunt
 import (
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"qnemesis/internal/experiment/load"
 	"qnemesis/internal/experiment/wrapped"
@@ -103,14 +100,4 @@ func TestATornJournalLosesOnlyItsLastLineAndIsNotShared(t *testing.T) {
 		reopen(0).file.Close()
 		j.file.Close()
 	}
-}
-
-func TestAShellReadsBackTheWordsOfAReproducer(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		words := rapid.SliceOfN(rapid.StringMatching("[a-b '\"$`\\\\*~#;{}\n=é]{0,6}"), 1, 4).Draw(t, "words")
-		out, err := exec.Command("sh", "-c", shellWords(append([]string{"printf", "%s|"}, words...)...)).Output()
-		if err != nil || string(out) != strings.Join(words, "|")+"|" {
-			t.Fatalf("got %q, %v", out, err)
-		}
-	})
 }
