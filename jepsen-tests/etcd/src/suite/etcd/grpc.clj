@@ -21,9 +21,9 @@
 
 (defn- headers
   "As literals, which need no table."
-  [path]
+  [host path]
   (mapcat (fn [[k v]] (concat [0] (short-text k) (short-text v)))
-          [[":method" "POST"] [":scheme" "http"] [":path" path] ["content-type" "application/grpc"]]))
+          [[":method" "POST"] [":scheme" "http"] [":authority" host] [":path" path] ["content-type" "application/grpc"]]))
 
 (def ^:private preface
   (concat (map int "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
@@ -48,7 +48,7 @@
   "Makes waves of calls, each of the same protobuf message. The messages, with five bytes
   more for each, must fit in the 64 KiB that a connection may send unasked."
   [host port path message {:keys [waves size]}]
-  (let [head (vec (headers path))
+  (let [head (vec (headers host path))
         body (vec (concat [0] (big-endian 4 (count message)) message))
         call #(concat (frame :headers end-headers % head) (frame :data end-stream % body))
         send (fn [connection data read] (socket/exchange! connection (byte-array (map unchecked-byte data)) read))]
