@@ -10,6 +10,7 @@ import (
 
 	"qnemesis/internal/experiment"
 	"qnemesis/internal/repro"
+	"qnemesis/internal/repro/schedule"
 )
 
 // Suites are the Jepsen tests that the bugs show in.
@@ -25,7 +26,7 @@ func (s Suites) Script() string { return filepath.Join(s.Folder, "run") }
 
 // Schedule reads the one that is kept for a bug.
 func (s Suites) Schedule(bug Bug) (repro.Schedule, error) {
-	return repro.Load(filepath.Join(s.Folder, bug.Suite, "bugs", bug.ID+".edn"))
+	return schedule.Load(filepath.Join(s.Folder, bug.Suite, "bugs", bug.ID+".edn"))
 }
 
 // command tests a bug's affected or fixed system, with all of the suite's faults.

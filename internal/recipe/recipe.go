@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"qnemesis/internal/protocol"
 )
@@ -56,6 +57,14 @@ func Once(command []string) []string {
 		} else if i > 0 {
 			words[i] = cmp.Or(values[command[i-1]], word)
 		}
+	}
+	return words
+}
+
+// WithSeconds returns a command with a time limit in place of its SecondsMark.
+func WithSeconds(command []string, limit time.Duration) (words []string) {
+	for _, word := range command {
+		words = append(words, strings.ReplaceAll(word, SecondsMark, fmt.Sprint(int64(limit/time.Second)+1)))
 	}
 	return words
 }

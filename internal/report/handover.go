@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"qnemesis/internal/repro"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/store"
 	"qnemesis/nemesis"
 )
@@ -20,28 +20,28 @@ type reader struct {
 
 func newReader(db *store.Store) reader { return reader{db, map[store.Campaign]*Campaign{}} }
 
-func (r reader) handOver(run store.Run, doc nemesis.Document, found nemesis.Finding) (repro.Handover, error) {
+func (r reader) handOver(run store.Run, doc nemesis.Document, found nemesis.Finding) (schedule.Handover, error) {
 	if r.campaigns[run.Campaign] == nil {
 		summaries, err := r.db.CampaignSummaries(run.Campaign)
 		if err != nil {
-			return repro.Handover{}, err
+			return schedule.Handover{}, err
 		}
 		r.campaigns[run.Campaign] = &Campaign{}
 		r.campaigns[run.Campaign].sumUp(summaries)
 	}
 	campaign := r.campaigns[run.Campaign]
-	recurs := repro.Recurrence{Replays: campaign.Totals.Runs}
+	recurs := schedule.Recurrence{Replays: campaign.Totals.Runs}
 	for _, group := range campaign.Findings {
 		if group.Signature == found.Signature {
 			recurs.Reproduced = group.Runs
 		}
 	}
-	return repro.HandOver(r.db, doc, found, recurs)
+	return schedule.HandOver(r.db, doc, found, recurs)
 }
 
 // handover is a finding's, or why it has none.
 type handover struct {
-	repro.Handover
+	schedule.Handover
 	Problem string `json:"problem,omitempty"`
 }
 

@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,13 +12,14 @@ import (
 	"qnemesis/internal/fault"
 	"qnemesis/internal/must"
 	"qnemesis/internal/protocol"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/strategy/replay"
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
 )
 
 func startReplay(text string, test nemesis.Setup) (*engine.Run, *replay.Player) {
-	players := replay.New(must.Get(Parse([]byte(text))).Script)
+	players := replay.New(must.Get(schedule.Parse([]byte(text))).Script)
 	return must.Get(engine.NewCampaign(protocol.Replay, players).Start("r", test)), players.Player("r")
 }
 
@@ -26,7 +28,7 @@ func played(p *engine.Run, offers []nemesis.Offer, at func(now time.Duration)) (
 	for now := time.Duration(0); now < 2*time.Minute; now += time.Second {
 		op := must.Get(p.Next(nemesis.Request{Time: now, Offers: offers})).Op
 		if op != nil {
-			ops = append(ops, seconds(now)+" "+op.F.Name())
+			ops = append(ops, fmt.Sprint(now.Seconds(), " ", op.F.Name()))
 			event := edn.Op{Time: now, Type: edn.Info, Process: edn.Nemesis, F: op.F.Name(), Decision: op.Decision}
 			must.Do(p.AddOps(nemesis.Unnumbered, []edn.Op{event, event}))
 		}
@@ -114,7 +116,7 @@ func TestAStrikesPastIsArmedAndKeptForItsOwnSchedule(t *testing.T) {
 	played(p, nil, func(time.Duration) {})
 	strike := p.Drain().Steps[0]
 	strike.Value = `["a"]` // played leaves it out of the history
-	if got := must.Get(Of(test, []nemesis.Step{strike}, time.Minute)).Ops[0].On; got == nil || *got != want {
+	if got := must.Get(schedule.Of(test, []nemesis.Step{strike}, time.Minute)).Ops[0].On; got == nil || *got != want {
 		t.Errorf("the run's own schedule waits for %+v", got)
 	}
 }

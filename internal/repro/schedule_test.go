@@ -3,19 +3,17 @@ package repro
 import (
 	"fmt"
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"qnemesis/edn"
 	"qnemesis/internal/engine"
 	"qnemesis/internal/must"
 	"qnemesis/internal/protocol"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/strategy/replay"
 	"qnemesis/internal/target"
 	"qnemesis/internal/target/sim"
@@ -44,7 +42,7 @@ func historyOf(t *testing.T, config sim.Config, chooser target.Chooser) []string
 func textOf(ops []Op) string {
 	var lines []string
 	for _, op := range ops {
-		lines = append(lines, opText(op))
+		lines = append(lines, schedule.OpText(op))
 	}
 	return fmt.Sprint(lines)
 }
@@ -64,7 +62,7 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 			if err := run.Finish(nemesis.Verdict{Valid: edn.Bool(true)}); err != nil {
 				t.Fatal(err)
 			}
-			s := must.Get(Parse([]byte(must.Get(Of(test, run.Drain().Steps, config.Duration)).String())))
+			s := must.Get(schedule.Parse([]byte(must.Get(schedule.Of(test, run.Drain().Steps, config.Duration)).String())))
 			strikes := slices.ContainsFunc(s.Ops, func(op Op) bool { return op.On != nil })
 			if s.Faults(test) < 10 || strikes != (config.Strategy == nemesis.Adaptive) {
 				t.Fatalf("the schedule tests too little:\n%s", s)
@@ -89,28 +87,6 @@ func TestARunsOwnScheduleRepeatsItsHistory(t *testing.T) {
 	}
 }
 
-func TestAFileReadsBackExactly(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s := Schedule{Signature: rapid.String().Draw(t, "signature"), Seed: 1, Until: time.Nanosecond}
-		for range rapid.IntRange(0, 5).Draw(t, "ops") {
-			s.Until += time.Duration(rapid.Int64Range(0, int64(24*time.Hour)).Draw(t, "gap"))
-			op := Op{At: s.Until, F: edn.Keyword("kill"), Value: edn.String("n1"), Offered: rapid.Bool().Draw(t, "offered")}
-			if rapid.Bool().Draw(t, "strike") {
-				op.On = &Event{Kind: "kind" + rapid.String().Draw(t, "kind"), Node: rapid.String().Draw(t, "node"), Freeze: rapid.Bool().Draw(t, "freeze")}
-				if op.On.After = rapid.String().Draw(t, "after"); op.On.After != "" {
-					op.On.Within = time.Duration(rapid.Int64Range(1, int64(maxWithin)).Draw(t, "within"))
-				}
-			}
-			s.Ops = append(s.Ops, op)
-		}
-		got, err := Parse([]byte(s.String()))
-		got.line = nil
-		if err != nil || !reflect.DeepEqual(got, s) {
-			t.Fatalf("%v: wrote\n%s\nread\n%s", err, s, got)
-		}
-	})
-}
-
 // narrowTest may kill or isolate one node of three.
 func narrowTest() nemesis.Setup {
 	test := nemesis.Setup{Name: "narrow", Nodes: []string{"a", "b", "c"}, Faults: slices.Delete(target.Faults(), 1, 2), Triggers: true}
@@ -132,7 +108,7 @@ func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
 	}
 	for _, c := range cases {
 		text, want := c.Items[0].Text, c.Items[1].Text
-		s, err := Parse([]byte(text))
+		s, err := schedule.Parse([]byte(text))
 		if err == nil {
 			_, err = s.Checked(narrowTest())
 		}
@@ -143,7 +119,7 @@ func TestWhatTheTestDoesNotAllowIsRefused(t *testing.T) {
 }
 
 func TestAnOpIsSpeltAsItsTestSpellsIt(t *testing.T) {
-	s := must.Get(Parse([]byte(`{:ops ({:at 1 :f "kill" :value [a]} {:at 2 :f "start"} {:at 3 :f :kill :value "one"})}`)))
+	s := must.Get(schedule.Parse([]byte(`{:ops ({:at 1 :f "kill" :value [a]} {:at 2 :f "start"} {:at 3 :f :kill :value "one"})}`)))
 	want := `[{:at 1 :f :kill :value ["a"]} {:at 2 :f :start :value :all} {:at 3 :f :kill :value :one} {:at 13 :f :start :value :all}]`
 	if got := textOf(must.Get(s.Checked(narrowTest())).Ops); got != want {
 		t.Errorf("got %s", got)
@@ -155,7 +131,7 @@ func TestTheSuitesSchedulesAreAllowed(t *testing.T) {
 	for file, faults := range map[string]int{
 		"etcd/stale-read": 1, "etcd/bugs/etcd-15271": 2, "etcd/status-after-removal": 3, "dqlite/bugs/libraft-250": 2,
 	} {
-		if s, err := must.Get(Load("../../jepsen-tests/" + file + ".edn")).Checked(test); err != nil || s.Faults(test) != faults {
+		if s, err := must.Get(schedule.Load("../../jepsen-tests/" + file + ".edn")).Checked(test); err != nil || s.Faults(test) != faults {
 			t.Errorf("%s: %v:\n%s", file, err, s)
 		}
 	}
@@ -167,7 +143,7 @@ func TestAKillAndAPowerLossShareOneStart(t *testing.T) {
 	power.F, power.Effect = edn.Keyword("power-loss"), nemesis.Kill
 	test.Faults = append(test.Faults, power)
 	const both = `{:at 1 :f :kill :value ["a"]} {:at 2 :f :power-loss :value ["b"]}`
-	s := must.Get(must.Get(Parse([]byte(`{:ops [` + both + `]}`))).Checked(test))
+	s := must.Get(must.Get(schedule.Parse([]byte(`{:ops [` + both + `]}`))).Checked(test))
 	if got, want := textOf(s.Ops), `[`+both+` {:at 12 :f :start :value :all}]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

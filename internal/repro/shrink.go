@@ -68,18 +68,6 @@ type Result struct {
 	OutOfTime bool `json:"out-of-time"`
 }
 
-// Recurrence is how many of some replays had the finding.
-type Recurrence struct {
-	Reproduced int `json:"reproduced"`
-	Replays    int `json:"replays"`
-}
-
-func (r *Recurrence) add(failed bool) {
-	if r.Replays++; failed {
-		r.Reproduced++
-	}
-}
-
 // Shrink looks for the fewest faults that bring a finding back, within the budget. It only
 // ever keeps a schedule that the test allows and that it has seen give the finding. What
 // it reports of the result comes from fresh replays, which played no part in choosing it.

@@ -150,12 +150,12 @@ func (s *noisySearch) blame(dropped []int, recurs float64) {
 func (s *noisySearch) learn(r replayed) error {
 	failed := r.outcome.Failed
 	if s.unarmed = r.outcome.Unarmed; r.isOriginal {
-		s.original.add(failed)
-		s.accepted.add(failed)
+		s.original.Add(failed)
+		s.accepted.Add(failed)
 		return nil
 	}
-	r.record.add(failed)
-	s.styles[r.style].add(failed)
+	r.record.Add(failed)
+	s.styles[r.style].Add(failed)
 	// One failure is as much as a rare original has shown. If that is reliable, luck must not replace it.
 	enough := 2
 	if s.original.Replays == originalReplays && 2*s.original.Reproduced < originalReplays {

@@ -43,7 +43,7 @@ func stopsAtFinding(s Schedule) bool { return !strings.HasPrefix(s.Signature, "u
 // outcomeOf looks for a schedule's finding in the run that played it.
 func outcomeOf(s Schedule, player *replay.Player, run nemesis.Document) Outcome {
 	for _, found := range run.Findings {
-		if s.isFor(found) {
+		if s.IsFor(found) {
 			return Outcome{
 				Failed: true, Time: found.Time, Reached: player.Reached(found.Time), Played: player.Played(),
 				Undated: found.Time >= run.Duration, Node: found.Node,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"qnemesis/edn"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/target/sim"
 	"qnemesis/nemesis"
 )
@@ -17,7 +18,7 @@ func onSim(t *testing.T, bug, text string) Plan {
 	config := sim.Config{Bug: bug}
 	plan := Plan{Test: config.Setup(), Replay: OnSim(config, 0), Exact: true, Budget: time.Hour, Replays: 1}
 	var err error
-	if plan.Schedule, err = Parse([]byte(text)); err != nil {
+	if plan.Schedule, err = schedule.Parse([]byte(text)); err != nil {
 		t.Fatal(err)
 	}
 	if plan.Found, err = plan.Replay(t.Context(), plan.Schedule); err != nil || !plan.Found.Failed {

@@ -11,8 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/store"
 	"qnemesis/internal/target/sim"
 )
@@ -81,7 +80,7 @@ func (s *Stage) search(ctx context.Context, plan Plan, o Search) (outcome Shrunk
 	outcome.Finding, outcome.Signature = plan.Schedule.Finding, plan.Schedule.Signature
 	outcome.File = cmp.Or(o.Output, filepath.Join(s.Data, "schedules", store.FileName(outcome.Finding)+".edn"))
 	plan.Kept = func(better Schedule) error {
-		fmt.Fprintf(o.Progress, "kept: %s in %v\n", countFaults(better.Faults(plan.Test)), better.Until.Round(time.Second))
+		fmt.Fprintf(o.Progress, "kept: %s in %v\n", schedule.CountFaults(better.Faults(plan.Test)), better.Until.Round(time.Second))
 		return better.Save(outcome.File)
 	}
 	if err := plan.Kept(plan.Schedule); err != nil {
@@ -90,7 +89,9 @@ func (s *Stage) search(ctx context.Context, plan Plan, o Search) (outcome Shrunk
 	if outcome.Result, err = Shrink(ctx, plan); ctx.Err() != nil {
 		err = errors.New("the search was interrupted")
 	} else if err == nil {
-		err = outcome.keep(s.Data)
+		err = schedule.Shortest{
+			Recurrence: Recurrence{Reproduced: outcome.Reproduced, Replays: outcome.Replays}, FaultsBefore: outcome.FaultsBefore, Text: outcome.Schedule.String(),
+		}.Keep(s.Data, outcome.Finding)
 	}
 	if err != nil {
 		err = fmt.Errorf("%w\nThe best schedule so far is in %s", err, outcome.File)
@@ -109,7 +110,7 @@ func (s *Stage) examine(ctx context.Context, of subject) (subject, error) {
 			return of, err
 		}
 		for _, finding := range run.Findings {
-			if of.schedule.isFor(finding) {
+			if of.schedule.IsFor(finding) {
 				of.schedule.Finding, of.schedule.Signature = finding.ID, finding.Signature
 			}
 		}
@@ -131,10 +132,8 @@ func (s *Stage) narrated(of subject, progress io.Writer) Replay {
 			fmt.Fprintf(progress, "a replay went wrong: %v\n", err)
 		} else if err == nil {
 			said := map[bool]string{true: "the same finding", false: "no such finding (" + run.Verdict + ")"}[run.Reproduced]
-			fmt.Fprintf(progress, "run %s, %s: %s\n", run.Run, countFaults(script.Faults(of.test)), strings.Join(append([]string{said}, run.Departures...), "; "))
+			fmt.Fprintf(progress, "run %s, %s: %s\n", run.Run, schedule.CountFaults(script.Faults(of.test)), strings.Join(append([]string{said}, run.Departures...), "; "))
 		}
 		return run.outcome, err
 	}
 }
-
-func countFaults(n int) string { return english.Plural(n, "fault", "") }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"qnemesis/internal/repro/schedule"
 )
 
 const (
@@ -54,7 +56,7 @@ func (s *search) retriggered() Schedule {
 	changed.Ops = slices.Clone(changed.Ops)
 	for position, op := range changed.Ops {
 		switch event, landed := s.outcome.Landings[position]; {
-		case !harms(op, s.Test):
+		case !schedule.Harms(op, s.Test):
 		case op.On != nil && s.random.IntN(3) == 0:
 			changed.Ops[position].On = nil
 		case op.On == nil && landed && s.random.IntN(3) > 0:

@@ -7,6 +7,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/learner"
 	"qnemesis/nemesis"
 )
@@ -96,7 +97,7 @@ func capRests(s Schedule, test nemesis.Setup) Schedule {
 // holdLonger puts back the healing that follows the last fault.
 func holdLonger(s Schedule, test nemesis.Setup) Schedule {
 	healing := len(s.Ops)
-	for healing > 0 && !harms(s.Ops[healing-1], test) {
+	for healing > 0 && !schedule.Harms(s.Ops[healing-1], test) {
 		healing--
 	}
 	return retime(s, func(position int, gap time.Duration) time.Duration {
@@ -110,7 +111,7 @@ func holdLonger(s Schedule, test nemesis.Setup) Schedule {
 // atPrimaries aims each op that hits one node at whoever leads, if the test allows that.
 func atPrimaries(s Schedule, setup nemesis.Setup) Schedule {
 	s = holdLonger(s, setup)
-	test, leader := fault.CatalogueOf(setup), edn.Keyword(primaries)
+	test, leader := fault.CatalogueOf(setup), edn.Keyword(schedule.Primaries)
 	for i, op := range s.Ops {
 		if listed := test.Fault(op.F.Name()); listed != nil && op.On == nil && test.HitsOne(op.Value) && test.Allows(listed, leader) {
 			s.Ops[i].Value = leader

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"qnemesis/internal/fault"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/nemesis"
 )
 
@@ -35,7 +36,7 @@ func split(s Schedule, setup nemesis.Setup) (all units) {
 func (all units) owner(s Schedule, op Op, test *fault.Catalogue) (latest *unit) {
 	for i := range slices.Backward(all) {
 		earlier := s.Ops[all[i].positions[0]]
-		switch heals := undoes(op, earlier, test); {
+		switch heals := schedule.Undoes(op, earlier, test); {
 		case op.F.IsZero(), heals && (!op.Offered || op.Value.Name() == earlier.Value.Name()):
 			return &all[i]
 		case heals && latest == nil:

@@ -18,6 +18,7 @@ import (
 	"qnemesis/internal/finding"
 	"qnemesis/internal/protocol"
 	"qnemesis/internal/recipe"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/store"
 	"qnemesis/internal/strategy"
 	"qnemesis/internal/strategy/replay"
@@ -143,10 +144,10 @@ func (s *Stage) scriptFor(test nemesis.Setup) (script replay.Script, _ error) {
 	return script, p.refusal
 }
 
-func (s *Stage) enrol(campaign string, schedule Schedule) *play {
+func (s *Stage) enrol(campaign string, script Schedule) *play {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &play{schedule: schedule}
+	p := &play{schedule: script}
 	for slices.ContainsFunc(slices.Collect(maps.Values(s.plays)), func(other *play) bool { return other.worker == p.worker }) {
 		p.worker++
 	}
@@ -160,16 +161,12 @@ func (s *Stage) Play(ctx context.Context, script Schedule) (Performance, error) 
 	if err := s.open(); err != nil {
 		return Performance{}, err
 	}
-	longest := script.longestWait()
+	longest := script.LongestWait()
 	result, err := s.playWithin(ctx, script, script.Until+min(longest, usualWait))
 	if err == nil && result.cutShort && longest > usualWait && slices.ContainsFunc(s.Command, hasSecondsMark) {
 		return s.playWithin(ctx, script, script.Until+longest)
 	}
 	return result, err
-}
-
-func withSeconds(command []string, limit time.Duration) []string {
-	return wrapped.Replaced(command, SecondsMark, fmt.Sprint(int64(limit/time.Second)+1))
 }
 
 func hasSecondsMark(arg string) bool { return strings.Contains(arg, SecondsMark) }
@@ -191,7 +188,7 @@ func (s *Stage) playWithin(ctx context.Context, script Schedule, limit time.Dura
 		return result, err
 	}
 	for i, run := range runs {
-		if err := script.Save(filepath.Join(builtin.Folder(s.runsIn, run.Run), scheduleFile)); err != nil {
+		if err := script.Save(filepath.Join(store.RunFolder(s.runsIn, run.Run), schedule.PlayedFile)); err != nil {
 			return result, err
 		}
 		next := performanceOf(script, s.players.Player(run.Run), run)
@@ -206,7 +203,7 @@ func (s *Stage) playWithin(ctx context.Context, script Schedule, limit time.Dura
 func performanceOf(script Schedule, player *replay.Player, run nemesis.Document) Performance {
 	p := Performance{Document: run, outcome: outcomeOf(script, player, run), Departures: append([]string{}, player.Departures()...)}
 	if p.Reproduced = p.outcome.Failed; player.Missed() > 0 && len(run.Findings) == 0 {
-		p.Departures = append(p.Departures, fmt.Sprintf("%s of the schedule never ran: skipped, or past the test's time limit", countFaults(player.Missed())))
+		p.Departures = append(p.Departures, fmt.Sprintf("%s of the schedule never ran: skipped, or past the test's time limit", schedule.CountFaults(player.Missed())))
 		// It says nothing of the faults that it never saw.
 		p.Verdict, p.cutShort = finding.Inconclusive, !player.Ended()
 	}
@@ -215,7 +212,7 @@ func performanceOf(script Schedule, player *replay.Player, run nemesis.Document)
 
 func (s *Stage) performCommand(ctx context.Context, settings wrapped.Settings, limit time.Duration) ([]nemesis.Document, error) {
 	command := wrapped.Command{
-		Args: withSeconds(s.Command, limit), Server: s.server.Server, Folder: s.Folder, LogDir: filepath.Join(s.runsIn, "logs"),
+		Args: recipe.WithSeconds(s.Command, limit), Server: s.server.Server, Folder: s.Folder, LogDir: filepath.Join(s.runsIn, "logs"),
 		Timeout: cmp.Or(s.Timeout, limit+longestOverhead), Expected: limit + usualOverhead, Overdue: s.Log,
 	}
 	return command.Run(ctx, settings)

@@ -30,7 +30,9 @@ func exampleOf(result entries) (anomaly string, example edn.Value) {
 	if name, earliest := earliestAnomaly(result); earliest != nil {
 		return name, earliest.value()
 	}
-	if op := result.get(":op"); op.isMap() {
+	if op := result.get(":op"); op.isMap() && result.get(":analyzer") == nil {
+		return "op", op.value()
+	} else if op.isMap() {
 		return explain.NotLinearizable, op.value()
 	}
 	if first := result.get(":first-error"); first.isMap() {

@@ -11,15 +11,10 @@ import (
 
 	"qnemesis/internal/client"
 	"qnemesis/internal/protocol"
+	"qnemesis/internal/store"
 	"qnemesis/internal/target"
 	"qnemesis/nemesis"
 )
-
-// SpecFile is the Spec in a run's folder.
-const SpecFile = "run.json"
-
-// Folder is where a run keeps its files, within a data folder.
-func Folder(data, run string) string { return filepath.Join(data, "runs", filepath.Base(run)) }
 
 // Outcome is the run's document, and what only the target knows.
 type Outcome struct {
@@ -46,7 +41,7 @@ func (t Test) Perform(ctx context.Context, data string, connection *client.Clien
 		run.chooser = timedChooser{run.chooser, show}
 	}
 	outcome := Outcome{Target: t.spec.Target, Bug: t.spec.Bug}
-	history, err := t.createFiles(Folder(data, run.id))
+	history, err := t.createFiles(store.RunFolder(data, run.id))
 	if err == nil {
 		outcome.History = history.Name()
 		outcome.Result, err = t.run(ctx, run.chooser, history, filepath.Dir(outcome.History))
@@ -78,7 +73,7 @@ func (t Test) createFiles(folder string) (*os.File, error) {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(folder, SpecFile), append(spec, '\n'), 0o640); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, store.SpecFile), append(spec, '\n'), 0o640); err != nil {
 		return nil, err
 	}
 	return os.Create(filepath.Join(folder, "history.edn"))

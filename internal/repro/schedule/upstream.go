@@ -1,4 +1,4 @@
-package repro
+package schedule
 
 import (
 	"encoding/json"
@@ -21,22 +21,37 @@ import (
 // sharedFile is what a bug report calls its schedule.
 const sharedFile = "bug.edn"
 
-// kept is what a data folder remembers of a finding's shrinking, wherever its schedule was saved.
-type kept struct {
-	Result
-	Text string `json:"text"`
+// Recurrence is how many of some replays had the finding.
+type Recurrence struct {
+	Reproduced int `json:"reproduced"`
+	Replays    int `json:"replays"`
+}
+
+// Add counts one replay.
+func (r *Recurrence) Add(failed bool) {
+	if r.Replays++; failed {
+		r.Reproduced++
+	}
+}
+
+// Shortest is what a data folder remembers of a finding's shrinking, wherever its schedule was saved.
+type Shortest struct {
+	Recurrence
+	FaultsBefore int    `json:"faults-before"`
+	Text         string `json:"text"`
 }
 
 func keptFile(data, id string) string {
 	return filepath.Join(data, "schedules", store.FileName(id)+".json")
 }
 
-func (o Shrunk) keep(data string) error {
-	text, err := json.Marshal(kept{o.Result, o.Schedule.String()})
+// Keep saves it for a finding.
+func (s Shortest) Keep(data, finding string) error {
+	text, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	file := keptFile(data, o.Finding)
+	file := keptFile(data, finding)
 	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o750), os.WriteFile(file, text, 0o600))
 }
 
@@ -52,17 +67,26 @@ type Handover struct {
 	BugReport string `json:"bug-report"`
 }
 
+type subject struct {
+	schedule Schedule
+	test     nemesis.Setup
+}
+
 // HandOver describes a stored finding, which was in so many of its campaign's runs.
 func HandOver(db *store.Store, doc nemesis.Document, found nemesis.Finding, inCampaign Recurrence) (Handover, error) {
-	s, err := subjectOf(db, db.Folder(), doc, found)
-	if err != nil {
+	var s subject
+	var err error
+	if s.schedule, s.test, err = OfFinding(db, doc, found); err != nil {
 		return Handover{}, err
 	}
-	shortest := kept{Text: s.schedule.String()}
+	shortest := Shortest{Text: s.schedule.String()}
 	if text, err := os.ReadFile(keptFile(db.Folder(), found.ID)); !errors.Is(err, fs.ErrNotExist) {
 		if err := errors.Join(err, json.Unmarshal(text, &shortest)); err != nil {
 			return Handover{}, fmt.Errorf("%s: %w", keptFile(db.Folder(), found.ID), err)
 		}
+	}
+	if s.schedule, err = Parse([]byte(shortest.Text)); err != nil {
+		return Handover{}, err
 	}
 	var r markdown
 	r.section("What went wrong", "")
@@ -71,9 +95,6 @@ func HandOver(db *store.Store, doc nemesis.Document, found nemesis.Finding, inCa
 	r.block("text", setupOf(s.test, doc))
 	r.section("To reproduce", howOften(s, shortest, inCampaign)+" Save it as `"+sharedFile+"`. Times are in seconds.")
 	r.block("clojure", shortest.Text)
-	if s.schedule, err = Parse([]byte(shortest.Text)); err != nil {
-		return Handover{}, err
-	}
 	r.commands(s)
 	r.section("Evidence", "")
 	r.evidence(found)
@@ -92,7 +113,7 @@ func originOf(s subject) (origin *protocol.Origin, guessed bool) {
 	case s.test.Origin != nil && len(s.test.Origin.Command) > 0:
 		return s.test.Origin, false
 	}
-	return &protocol.Origin{Command: []string{"lein", "run", "test", "--time-limit", SecondsMark}}, true
+	return &protocol.Origin{Command: []string{"lein", "run", "test", "--time-limit", recipe.SecondsMark}}, true
 }
 
 func setupOf(test nemesis.Setup, doc nemesis.Document) string {
@@ -106,13 +127,13 @@ func setupOf(test nemesis.Setup, doc nemesis.Document) string {
 	return strings.Join(lines, "\n")
 }
 
-func howOften(s subject, shortest kept, inCampaign Recurrence) string {
+func howOften(s subject, shortest Shortest, inCampaign Recurrence) string {
 	seen := fmt.Sprintf("It came in %d of the campaign's %s. ", inCampaign.Reproduced, english.Plural(inCampaign.Replays, "run", ""))
 	if shortest.Replays == 0 {
-		return seen + fmt.Sprintf("This is the run's own schedule, of %s. It has not been shrunk, nor its replays counted.", countFaults(s.schedule.Faults(s.test)))
+		return seen + fmt.Sprintf("This is the run's own schedule, of %s. It has not been shrunk, nor its replays counted.", CountFaults(s.schedule.Faults(s.test)))
 	}
 	return seen + fmt.Sprintf("This schedule has %s, shrunk from %d, and gave the same failure in %d of %d fresh replays.",
-		countFaults(shortest.FaultsAfter), shortest.FaultsBefore, shortest.Reproduced, shortest.Replays)
+		CountFaults(s.schedule.Faults(s.test)), shortest.FaultsBefore, shortest.Reproduced, shortest.Replays)
 }
 
 // markdown keeps all that came from a test or a node inside code blocks, where it stays text.
@@ -147,11 +168,11 @@ func (m *markdown) commands(s subject) {
 	command := recipe.Once(recipe.Portable(origin.Command))
 	m.block("sh", recipe.Words(append(append(replay, "--"), command...)...))
 	note := "The test can also play it by itself, with no server."
-	if s.schedule.longestWait() > 0 {
+	if s.schedule.LongestWait() > 0 {
 		note += " A fault with `:on` then runs at its time and not at its event, which may miss the bug."
 	}
 	m.paragraph(note)
-	m.block("sh", "QNEMESIS_SCHEDULE="+sharedFile+" "+recipe.Words(withSeconds(command, s.schedule.Until)...))
+	m.block("sh", "QNEMESIS_SCHEDULE="+sharedFile+" "+recipe.Words(recipe.WithSeconds(command, s.schedule.Until)...))
 }
 
 func (m *markdown) evidence(found nemesis.Finding) {

@@ -1,16 +1,14 @@
-// Package repro is everything about playing faults again: schedules, replays, and
-// shrinking a finding to the fewest faults that bring it back.
-//
-// A schedule is a fixed list of faults: made from a stored run, kept in an EDN file
-// that people can edit, and played by the replay strategy. It always ends by healing.
-// On the simulated cluster, a run's own schedule repeats it exactly.
-package repro
+// Package schedule is a fixed list of faults: made from a stored run, kept in an EDN file that people can edit,
+// and played by the replay strategy. It always ends by healing. On the simulated cluster, a run's own schedule repeats it exactly.
+package schedule
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
@@ -39,10 +37,11 @@ type (
 	Event = replay.Event
 )
 
-func harms(op Op, test nemesis.Setup) bool { return op.Harms(fault.CatalogueOf(test)) }
+// Harms reports whether an op is a fault, and not healing.
+func Harms(op Op, test nemesis.Setup) bool { return op.Harms(fault.CatalogueOf(test)) }
 
-// undoes reports whether an op could be the healing of an earlier one.
-func undoes(op, earlier Op, test *fault.Catalogue) bool {
+// Undoes reports whether an op could be the healing of an earlier one.
+func Undoes(op, earlier Op, test *fault.Catalogue) bool {
 	if op.Offered || earlier.Offered {
 		return op.Heals && earlier.Offered && !earlier.Heals
 	}
@@ -56,8 +55,8 @@ func (s Schedule) Script(test nemesis.Setup) (replay.Script, error) {
 	return replay.Script{Ops: s.Ops, Until: s.Until}, err
 }
 
-// longestWait is how far its strikes can put it back.
-func (s Schedule) longestWait() (wait time.Duration) {
+// LongestWait is how far its strikes can put it back.
+func (s Schedule) LongestWait() (wait time.Duration) {
 	for _, op := range s.Ops {
 		if op.On != nil && !op.OnlyFreezes() {
 			wait += replay.Patience
@@ -66,8 +65,8 @@ func (s Schedule) longestWait() (wait time.Duration) {
 	return wait
 }
 
-// isFor reports whether a finding is the one that the schedule is meant to bring back. With no signature, any will do.
-func (s Schedule) isFor(found nemesis.Finding) bool {
+// IsFor reports whether a finding is the one that the schedule is meant to bring back. With no signature, any will do.
+func (s Schedule) IsFor(found nemesis.Finding) bool {
 	return s.Signature == "" || finding.Matches(found.Signature, s.Signature)
 }
 
@@ -137,7 +136,7 @@ func opOf(test *fault.Catalogue, step nemesis.Step) (op Op, err error) {
 // pinned replaces a spec such as :one by the nodes that it hit. The leader may
 // differ in a replay, so :primaries stays.
 func pinned(test *fault.Catalogue, listed *nemesis.Fault, value edn.Value, step nemesis.Step) edn.Value {
-	if value.Kind != edn.KindKeyword && !value.IsZero() || value.Text == "all" || value.Text == primaries {
+	if value.Kind != edn.KindKeyword && !value.IsZero() || value.Text == "all" || value.Text == Primaries {
 		return value
 	}
 	hit := edn.Vector()
@@ -152,3 +151,6 @@ func pinned(test *fault.Catalogue, listed *nemesis.Fault, value edn.Value, step 
 	}
 	return value
 }
+
+// CountFaults is a number of faults, in words.
+func CountFaults(n int) string { return english.Plural(n, "fault", "") }

@@ -1,4 +1,4 @@
-package repro
+package schedule
 
 import (
 	"bytes"
@@ -31,8 +31,9 @@ func seconds(t time.Duration) string {
 	return strings.TrimSuffix(strings.TrimRight(whole, "0"), ".")
 }
 
-// opText is an op's line in a file.
-func opText(o Op) string {
+// OpText is an op's line in a file.
+// OpText is an op as a file has it.
+func OpText(o Op) string {
 	text := "{:at " + seconds(o.At)
 	if !o.OnlyFreezes() {
 		text += " :f " + o.F.String()
@@ -74,7 +75,7 @@ func (s Schedule) String() string {
 		entries = append(entries, ":target "+s.Target.String(), fmt.Sprint(":seed ", s.Seed))
 	}
 	for _, op := range s.Ops {
-		ops = append(ops, opText(op))
+		ops = append(ops, OpText(op))
 	}
 	entries = append(entries, ":until "+seconds(s.Until), ":ops ["+strings.Join(ops, "\n       ")+"]")
 	return "{" + strings.Join(entries, "\n ") + "}\n"

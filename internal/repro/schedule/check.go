@@ -1,4 +1,4 @@
-package repro
+package schedule
 
 import (
 	"cmp"
@@ -11,7 +11,8 @@ import (
 	"qnemesis/nemesis"
 )
 
-const primaries = "primaries"
+// Primaries is the spec for whichever nodes lead.
+const Primaries = "primaries"
 
 // Checked returns the schedule with healing added for whatever it leaves
 // active, or an error if the test's own generator could not have produced it.

@@ -1,0 +1,8 @@
+(defproject qnemesis/braft-suite "0.1.0"
+  :description "A Jepsen test for your own build of Braft's register example, with faults chosen by qnemesis."
+  :dependencies [[org.clojure/clojure "1.12.5"]
+                 [org.clojure/data.json "2.4.0"]
+                 [jepsen "0.3.13"]]
+  :source-paths ["src" "../common/src" "../../adapter/src"]
+  :jvm-opts ["-Djava.awt.headless=true"]
+  :main suite.braft)
