@@ -6,7 +6,7 @@ import (
 	"qnemesis/internal/engine"
 	"qnemesis/internal/must"
 	"qnemesis/internal/protocol"
-	"qnemesis/internal/repro"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/strategy/replay"
 	"qnemesis/nemesis"
 )
@@ -20,7 +20,7 @@ type subject struct {
 func startSubject(setup nemesis.Setup) *subject {
 	campaign, err := nemesis.NewCampaign(setup.Strategy)
 	if setup.Strategy == protocol.Replay {
-		schedule := must.Get(repro.Load("testdata/transcripts/replay.edn"))
+		schedule := must.Get(schedule.Load("testdata/transcripts/replay.edn"))
 		campaign, err = (*nemesis.Campaign)(engine.NewCampaign(setup.Strategy, replay.New(schedule.Script))), nil
 	}
 	return &subject{campaign, must.Get(must.Get(campaign, err).Start("run", setup))}

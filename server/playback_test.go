@@ -9,7 +9,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/must"
 	"qnemesis/internal/protocol"
-	"qnemesis/internal/repro"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/internal/store"
 	"qnemesis/internal/strategy/replay"
 	"qnemesis/nemesis"
@@ -37,7 +37,7 @@ func (*striker) Triggers() []nemesis.Trigger {
 }
 
 func TestAReplayRecordsAFreezeThatNoOpCarries(t *testing.T) {
-	schedule := must.Get(repro.Parse([]byte(`{:ops [{:at 0 :on {:kind "idle" :freeze? true}}
+	schedule := must.Get(schedule.Parse([]byte(`{:ops [{:at 0 :on {:kind "idle" :freeze? true}}
 		{:at 0 :f :kill :value ["n1"] :on {:kind "struck" :freeze? true}}]}`)))
 	for how, config := range map[string]server.Config{
 		"a strategy": {Replay: replay.New(schedule.Script)},
