@@ -129,6 +129,6 @@ func (w *Witnesses) told(op edn.Value, more ...edn.Value) edn.Value {
 // End puts the ops in the grounds.
 func (w *Witnesses) End() {
 	if w.grounds.Ops = w.own; w.grounds.Anomaly != explain.NotLinearizable {
-		w.grounds.Ops = append(w.own, w.others...)
+		w.grounds.Ops = slices.Concat(w.own, w.others)
 	}
 }
