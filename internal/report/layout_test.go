@@ -71,5 +71,5 @@ func TestACrowdedRunStaysReadable(t *testing.T) {
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(s.URL+"/#"+places[1]))
 	b.awaitText("unbroken")
 	b.press("unbroken", kb.ArrowDown+kb.ArrowDown+kb.Enter)
-	b.await(`document.querySelector("h1")?.textContent === "anomaly h"`)
+	b.await(`document.querySelector("h1")?.textContent.startsWith("anomaly h.")`)
 }
