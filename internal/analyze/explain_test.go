@@ -43,7 +43,7 @@ func TestAnExplanationSaysOnlyWhatTheNemesisWasDoingThen(t *testing.T) {
 		cut     = `:start-partition :value [:isolated {"n2" #{"n1" "n3"} "n1" #{"n2"} "n3" #{"n2"}}]`
 		kill    = `:kill :value {"n3" :killed}`
 		start   = `:start :value {"n3" :started}`
-		stale   = `{:valid? false :analyzer :linear :op {:process 1 :type :ok :f :read :value 3 :time 30000000000}}`
+		stale   = `{:valid? false :configs () :op {:process 1 :type :ok :f :read :value 3 :time 30000000000}}`
 		reading = "n2 read 3 from the register at 30.0 s"
 		noOrder = ", and no order of the ops allows that."
 	)

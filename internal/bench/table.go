@@ -75,7 +75,8 @@ func Load(path string) (bugs []Bug, err error) {
 		switch {
 		case strings.Join(cells, "") == "":
 		case header == nil:
-			header, err = cells, checkHeader(cells)
+			header = strings.Split(strings.ToLower(strings.Join(cells, "\t")), "\t")
+			err = checkHeader(header)
 		default:
 			bugs, err = addRow(bugs, header, cells)
 		}

@@ -33,6 +33,7 @@ func TestATableIsTheSameHoweverItWasSaved(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for how, text := range map[string]string{
+		"a capital":      strings.Replace(sample, "suite", "Suite", 1),
 		"CRLF and a BOM": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
 		"UTF-16":         string(wide),
 		"padded":         strings.ReplaceAll(sample, "\t", " \t ") + "\n\n",

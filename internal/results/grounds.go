@@ -30,7 +30,8 @@ func exampleOf(result entries) (anomaly string, example edn.Value) {
 	if name, earliest := earliestAnomaly(result); earliest != nil {
 		return name, earliest.value()
 	}
-	if op := result.get(":op"); op.isMap() && result.get(":analyzer") == nil {
+	// Only Knossos says that its op fits no order.
+	if op := result.get(":op"); op.isMap() && result.get(":analyzer") == nil && result.get(":configs") == nil {
 		return "op", op.value()
 	} else if op.isMap() {
 		return explain.NotLinearizable, op.value()

@@ -43,9 +43,9 @@
         (map? listed)    (ffirst listed)
         :else            (first (elements listed))))
 
-(defn- example [{:keys [op analyzer first-error] :as result}]
+(defn- example [{:keys [op analyzer configs first-error] :as result}]
   (->> (concat [(earliest-anomaly result)
-                [(if analyzer :not-linearizable :op) (when (map? op) op)]
+                [(if (or analyzer configs) :not-linearizable :op) (when (map? op) op)]
                 [:first-error (when (map? first-error) first-error)]]
                (for [sort element-sorts] [sort (first-element (get result sort))])
                (for [list [:worst-stale :errors :forks :bad-reads :dirty-reads]] [list (first (elements (get result list)))]))
