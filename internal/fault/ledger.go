@@ -123,7 +123,16 @@ func (l *Ledger) Unfinished() (*Op, bool) {
 func (l *Ledger) Latest() time.Duration { return l.s.Latest }
 
 // Counts returns the totals so far.
-func (l *Ledger) Counts() Counts { return l.s.Counts }
+func (l *Ledger) Counts() Counts {
+	counts := l.s.Counts
+	// An op such as :del-hot-region passes for a fault until :hot-region has been met.
+	for _, tally := range l.s.Tallies {
+		if l.Heals(tally.F) {
+			counts.Landed -= tally.Landed
+		}
+	}
+	return counts
+}
 
 // Heals reports whether an :f is known to heal.
 func (l *Ledger) Heals(f string) bool {
