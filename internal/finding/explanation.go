@@ -197,7 +197,7 @@ func (j *Judge) linesAround(at time.Duration, all []protocol.LogLine) (lines []p
 		lines = append(lines, nearest(own, at, logLines)...)
 	}
 	for i := range lines {
-		lines[i].Text = shortened(lines[i].Text, longestLogLine)
+		lines[i].Text = explain.Shortened(lines[i].Text, longestLogLine)
 	}
 	slices.SortStableFunc(lines, func(a, b protocol.LogLine) int { return cmp.Compare(a.Time, b.Time) })
 	return lines
@@ -213,11 +213,4 @@ func nearest(lines []protocol.LogLine, at time.Duration, most int) []protocol.Lo
 		}
 	}
 	return lines
-}
-
-func shortened(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -11,6 +11,7 @@ import (
 
 	"qnemesis/internal/checkpoint"
 	"qnemesis/internal/fault"
+	"qnemesis/internal/finding/explain"
 	"qnemesis/internal/protocol"
 )
 
@@ -77,7 +78,7 @@ func (j *Judge) Found(kind string) bool {
 }
 
 // report has a finding explained only if it is no repeat.
-func (j *Judge) report(finding protocol.Finding, explain func(*protocol.Finding)) {
+func (j *Judge) report(finding protocol.Finding, tell func(*protocol.Finding)) {
 	finding.Signature = signature(finding.Kind, finding.Summary)
 	if i := slices.IndexFunc(j.s.Findings, func(f protocol.Finding) bool { return f.Signature == finding.Signature }); i >= 0 {
 		j.s.Findings[i].Count++
@@ -87,8 +88,8 @@ func (j *Judge) report(finding protocol.Finding, explain func(*protocol.Finding)
 		j.s.Unlisted = true
 		return
 	}
-	explain(&finding)
-	finding.Evidence, finding.Explanation = shortened(finding.Evidence, maxEvidence), shortened(finding.Explanation, maxExplanation)
+	tell(&finding)
+	finding.Evidence, finding.Explanation = explain.Shortened(finding.Evidence, maxEvidence), explain.Shortened(finding.Explanation, maxExplanation)
 	finding.ID, finding.Count = fmt.Sprintf("%s.%d", j.run, len(j.s.Findings)+1), 1
 	j.s.Findings = append(j.s.Findings, finding)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"qnemesis/internal/finding/explain"
 	"qnemesis/internal/protocol"
 	"qnemesis/internal/terminal"
 )
@@ -33,7 +34,7 @@ func Text(f protocol.Finding) string {
 	f.Logs = nearest(f.Logs, f.Time, shownLines)
 	lines := LogLines(f)
 	for i, line := range lines {
-		lines[i] = shortened(line, shownOfLine)
+		lines[i] = explain.Shortened(line, shownOfLine)
 	}
 	list("logs", lines...)
 	list("reproduce", f.Reproduce)

@@ -30,14 +30,6 @@ func NewWitnesses(grounds *protocol.Grounds) *Witnesses {
 	return &Witnesses{grounds: grounds, invoked: map[string]edn.Value{}}
 }
 
-func get(v edn.Value, key string) edn.Value {
-	if v.Kind == edn.KindTagged && len(v.Items) == 1 {
-		v = v.Items[0]
-	}
-	value, _ := v.Get(key)
-	return value
-}
-
 func same(a, b edn.Value) bool {
 	return a.Text == b.Text && slices.EqualFunc(a.Items, b.Items, same) && isCollection(a) == isCollection(b)
 }
@@ -48,14 +40,14 @@ func isCollection(v edn.Value) bool {
 
 // Add takes each client op in turn, as a map.
 func (w *Witnesses) Add(op edn.Value) {
-	process, value := get(op, "process").Text, get(op, "value")
+	process, value := explain.Get(op, "process").Text, explain.Get(op, "value")
 	isTuple := !w.grounds.Key.IsZero() && value.Kind == edn.KindVector && len(value.Items) == 2
 	ownKey := isTuple && same(value.Items[0], w.grounds.Key)
 	if ownKey && !w.keyed {
 		w.keyed, w.own, w.others = true, nil, nil
 	}
-	if get(op, "type").Name() == "invoke" {
-		w.invoked[process] = get(op, "time")
+	if explain.Get(op, "type").Name() == "invoke" {
+		w.invoked[process] = explain.Get(op, "time")
 		return
 	}
 	if ownKey {
@@ -68,22 +60,22 @@ func (w *Witnesses) Add(op edn.Value) {
 }
 
 func (w *Witnesses) addCompletion(op, value edn.Value) {
-	example, succeeded := w.grounds.Example, get(op, "type").Name() == "ok"
+	example, succeeded := w.grounds.Example, explain.Get(op, "type").Name() == "ok"
 	plain := func() edn.Value { return w.told(op, edn.Keyword("value"), value) }
 	switch w.grounds.Anomaly {
 	case explain.NotLinearizable:
-		if w.ended = same(get(op, "time"), get(example, "time")) && same(get(op, "process"), get(example, "process")); w.ended {
-			w.own, w.others = append(lastBefore(w.others, w.invoked[get(op, "process").Text]), plain()), nil
-		} else if succeeded && get(op, "f").Name() != "read" {
+		if w.ended = same(explain.Get(op, "time"), explain.Get(example, "time")) && same(explain.Get(op, "process"), explain.Get(example, "process")); w.ended {
+			w.own, w.others = append(lastBefore(w.others, w.invoked[explain.Get(op, "process").Text]), plain()), nil
+		} else if succeeded && explain.Get(op, "f").Name() != "read" {
 			w.others = append(w.others, plain())
 		}
 	case "incompatible-order":
-		for _, list := range get(example, "values").Items {
-			read := edn.Vector(edn.Keyword("r"), get(example, "key"), list)
+		for _, list := range explain.Get(example, "values").Items {
+			read := edn.Vector(edn.Keyword("r"), explain.Get(example, "key"), list)
 			has := func(txn edn.Value) bool {
 				return slices.ContainsFunc(txn.Items, func(step edn.Value) bool { return same(step, read) })
 			}
-			if succeeded && has(value) && !slices.ContainsFunc(w.own, func(o edn.Value) bool { return has(get(o, "value")) }) {
+			if succeeded && has(value) && !slices.ContainsFunc(w.own, func(o edn.Value) bool { return has(explain.Get(o, "value")) }) {
 				w.own = append(w.own, plain())
 			}
 		}
@@ -109,7 +101,7 @@ func lastBefore(ops []edn.Value, moment edn.Value) []edn.Value {
 		return n
 	}
 	for _, op := range slices.Backward(ops) {
-		if nanoseconds(get(op, "time")) < nanoseconds(moment) {
+		if nanoseconds(explain.Get(op, "time")) < nanoseconds(moment) {
 			return []edn.Value{op}
 		}
 	}
@@ -117,9 +109,9 @@ func lastBefore(ops []edn.Value, moment edn.Value) []edn.Value {
 }
 
 func (w *Witnesses) told(op edn.Value, more ...edn.Value) edn.Value {
-	entries := []edn.Value{edn.Keyword("invoked"), w.invoked[get(op, "process").Text]}
+	entries := []edn.Value{edn.Keyword("invoked"), w.invoked[explain.Get(op, "process").Text]}
 	for _, key := range []string{"time", "process", "type", "f", "node", "through"} {
-		if value := get(op, key); !value.IsZero() {
+		if value := explain.Get(op, key); !value.IsZero() {
 			entries = append(entries, edn.Keyword(key), value)
 		}
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 )
 
 // Space is what the database takes on the disk, not counting its write-ahead log.
@@ -58,12 +57,3 @@ func (s *Store) emptyLog() error {
 		return w.with("busy_timeout", "20", busyMillis, func() error { return w.once("PRAGMA wal_checkpoint(TRUNCATE)") })
 	})
 }
-
-// Folder is the data folder, as an absolute path.
-func (s *Store) Folder() string { return filepath.Dir(s.path) }
-
-// SpecFile has a built-in target's settings, in a run's folder.
-const SpecFile = "run.json"
-
-// RunFolder is where a run keeps its files, within a data folder.
-func RunFolder(data, run string) string { return filepath.Join(data, "runs", filepath.Base(run)) }

@@ -14,7 +14,7 @@ func byInvocation(a, b op) int { return cmp.Compare(a.invoked, b.invoked) }
 func (c checked) element() (Account, bool) {
 	var own, reads []op
 	for _, o := range c.ops {
-		if get(o.form, "size").IsZero() {
+		if Get(o.form, "size").IsZero() {
 			own = append(own, o)
 		} else {
 			reads = append(reads, o)
@@ -32,7 +32,7 @@ func (c checked) element() (Account, bool) {
 }
 
 func (o op) holds() int64 {
-	n, _ := integer(get(o.form, "holds"))
+	n, _ := integer(Get(o.form, "holds"))
 	return n
 }
 
@@ -101,8 +101,8 @@ func (c checked) duplicated(own, reads []op) (Account, bool) {
 
 // stale takes one of set-full's worst.
 func (c checked) stale() (Account, bool) {
-	known, isKnown := c.opOf(get(c.Example, "known"))
-	absent, wasAbsent := c.opOf(get(c.Example, "last-absent"))
+	known, isKnown := c.opOf(Get(c.Example, "known"))
+	absent, wasAbsent := c.opOf(Get(c.Example, "last-absent"))
 	if !isKnown || !wasAbsent || absent.time <= known.time {
 		return Account{}, false
 	}
@@ -110,6 +110,6 @@ func (c checked) stale() (Account, bool) {
 	if known.f != "read" {
 		how = "acknowledged"
 	}
-	lead := fmt.Sprintf("%s was missing from a read that began on %s at %s", short(get(c.Example, "element")), absent.node, Seconds(absent.time))
+	lead := fmt.Sprintf("%s was missing from a read that began on %s at %s", short(Get(c.Example, "element")), absent.node, Seconds(absent.time))
 	return at(absent, lead, fmt.Sprintf(", %s after it was %s", Seconds(absent.time-known.time), how), known, absent)
 }

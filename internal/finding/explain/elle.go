@@ -12,7 +12,7 @@ const longestCycle = 4
 
 // cycle numbers the transactions in Elle's order, which ends with the first again.
 func (c checked) cycle() (Account, bool) {
-	txns, steps := c.opsIn(get(c.Example, "cycle")), get(c.Example, "steps").Items
+	txns, steps := c.opsIn(Get(c.Example, "cycle")), Get(c.Example, "steps").Items
 	if len(steps) < 2 || len(txns) != len(steps)+1 {
 		return Account{}, false
 	}
@@ -34,12 +34,12 @@ func (c checked) cycle() (Account, bool) {
 }
 
 func dependency(step edn.Value, earlier, later string) string {
-	key, value, next := short(get(step, "key")), short(get(step, "value")), short(get(step, "value'"))
+	key, value, next := short(Get(step, "key")), short(Get(step, "value")), short(Get(step, "value'"))
 	// The adapter sends as a string a keyword that not every EDN reader takes.
-	if asString := get(step, ":value'"); !asString.IsZero() {
+	if asString := Get(step, ":value'"); !asString.IsZero() {
 		next = short(asString)
 	}
-	switch get(step, "type").Name() {
+	switch Get(step, "type").Name() {
 	case "ww":
 		return fmt.Sprintf("%s's %s came before %s's %s in key %s", earlier, value, later, next, key)
 	case "wr":
@@ -56,13 +56,13 @@ func dependency(step edn.Value, earlier, later string) string {
 
 // transaction is for Elle's anomalies that are not cycles.
 func (c checked) transaction() (Account, bool) {
-	if values := get(c.Example, "values").Items; c.Anomaly == "incompatible-order" && len(values) == 2 {
+	if values := Get(c.Example, "values").Items; c.Anomaly == "incompatible-order" && len(values) == 2 {
 		return c.incompatible(values[0].Items, values[1].Items)
 	}
 	ops := c.opsIn(c.Example)
-	reader, isOp := c.opOf(get(c.Example, "op"))
-	key := get(c.Example, "key")
-	if step := get(c.Example, "mop").Items; len(step) == 3 {
+	reader, isOp := c.opOf(Get(c.Example, "op"))
+	key := Get(c.Example, "key")
+	if step := Get(c.Example, "mop").Items; len(step) == 3 {
 		key = step[1]
 	}
 	if c.Anomaly == "lost-update" && len(ops) > 1 {
@@ -92,7 +92,7 @@ func (c checked) incompatible(a, b []edn.Value) (Account, bool) {
 	if fork == min(len(a), len(b)) {
 		return Account{}, false
 	}
-	lead := fmt.Sprintf("Two reads of key %s disagree on its element %d, which is %s in one and %s in the other", short(get(c.Example, "key")), fork+1, short(a[fork]), short(b[fork]))
+	lead := fmt.Sprintf("Two reads of key %s disagree on its element %d, which is %s in one and %s in the other", short(Get(c.Example, "key")), fork+1, short(a[fork]), short(b[fork]))
 	if len(c.ops) == 0 {
 		return Account{Lead: lead}, true
 	}

@@ -61,7 +61,8 @@ type op struct {
 	invoked, time time.Duration
 }
 
-func get(v edn.Value, key string) edn.Value {
+// Get returns what a map or a record holds under a key, or nil.
+func Get(v edn.Value, key string) edn.Value {
 	for v.Kind == edn.KindTagged && len(v.Items) == 1 {
 		v = v.Items[0]
 	}
@@ -75,13 +76,13 @@ func integer(v edn.Value) (int64, bool) {
 }
 
 func (c checked) opOf(form edn.Value) (op, bool) {
-	at, timed := integer(get(form, "time"))
-	process, isClient := integer(get(form, "process"))
+	at, timed := integer(Get(form, "time"))
+	process, isClient := integer(Get(form, "process"))
 	if !timed || !isClient || process < 0 || protocol.CheckTime("", time.Duration(at)) != nil {
 		return op{}, false
 	}
-	o := op{form: form, f: get(form, "f").Name(), kind: get(form, "type").Name(), value: get(form, "value"), time: time.Duration(at)}
-	if invoked, known := integer(get(form, "invoked")); known && 0 <= invoked && invoked <= at {
+	o := op{form: form, f: Get(form, "f").Name(), kind: Get(form, "type").Name(), value: Get(form, "value"), time: time.Duration(at)}
+	if invoked, known := integer(Get(form, "invoked")); known && 0 <= invoked && invoked <= at {
 		o.invoked = time.Duration(invoked)
 	} else {
 		o.invoked = o.time
@@ -90,7 +91,7 @@ func (c checked) opOf(form edn.Value) (op, bool) {
 	o.node = nodes[int(process%int64(c.test.Concurrency))%len(nodes)]
 	// A test may send an op to another node than its client's.
 	for _, key := range []string{"node", "through"} {
-		if name := get(form, key).Name(); slices.Contains(nodes, name) {
+		if name := Get(form, key).Name(); slices.Contains(nodes, name) {
 			o.node = name
 		}
 	}
@@ -110,10 +111,10 @@ func (c checked) opsIn(v edn.Value) (found []op) {
 
 func (o op) String() string {
 	value := o.value.String()
-	if size, isCollection := integer(get(o.form, "size")); isCollection {
+	if size, isCollection := integer(Get(o.form, "size")); isCollection {
 		value = fmt.Sprintf("(%d elements)", size)
 	}
-	return cut(fmt.Sprintf("%.3f s, process %v on %s: :%s :%s %s", o.time.Seconds(), get(o.form, "process"), o.node, o.kind, o.f, value), longestOp)
+	return Shortened(fmt.Sprintf("%.3f s, process %v on %s: :%s :%s %s", o.time.Seconds(), Get(o.form, "process"), o.node, o.kind, o.f, value), longestOp)
 }
 
 // at dates an account by one op, and blames the given ones.
@@ -147,9 +148,10 @@ func Seconds(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-func short(v edn.Value) string { return cut(v.String(), longestValue) }
+func short(v edn.Value) string { return Shortened(v.String(), longestValue) }
 
-func cut(text string, limit int) string {
+// Shortened cuts text to a number of bytes, and marks the cut.
+func Shortened(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

@@ -65,17 +65,17 @@ func (c checked) counter() (Account, bool) {
 }
 
 func (c checked) bank() (Account, bool) {
-	read, isOp := c.opOf(get(c.Example, "op"))
+	read, isOp := c.opOf(Get(c.Example, "op"))
 	var saw, rest string
-	switch get(c.Example, "type").Name() {
+	switch Get(c.Example, "type").Name() {
 	case "wrong-total":
-		saw, rest = "balances that add up to "+short(get(c.Example, "total")), ", and the accounts began with another total"
+		saw, rest = "balances that add up to "+short(Get(c.Example, "total")), ", and the accounts began with another total"
 	case "negative-value":
-		saw = "the negative balances " + short(get(c.Example, "negative"))
+		saw = "the negative balances " + short(Get(c.Example, "negative"))
 	case "nil-balance":
-		saw = "accounts with no balance, " + short(get(c.Example, "nils")) + ","
+		saw = "accounts with no balance, " + short(Get(c.Example, "nils")) + ","
 	case "unexpected-key":
-		saw = "accounts that were never opened, " + short(get(c.Example, "unexpected")) + ","
+		saw = "accounts that were never opened, " + short(Get(c.Example, "unexpected")) + ","
 	}
 	if !isOp || saw == "" {
 		return Account{}, false
