@@ -14,8 +14,9 @@ import (
 
 const (
 	batchInterval = 100 * time.Millisecond
-	// settleTime is how long the sources get to report an event before its time is called complete.
-	settleTime     = 60 * time.Millisecond
+	// The sources report every sourceInterval, and get sourceSlack more before an event's time is called complete.
+	sourceInterval, sourceSlack = 50 * time.Millisecond, 10 * time.Millisecond
+
 	requestTimeout = 3 * time.Second
 	// patience is how long the agent waits for the server when it starts, and when it stops.
 	patience = 5 * time.Second
@@ -57,7 +58,7 @@ func (s *sender) stream(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	for sleep(ctx, observe.UntilTick(batchInterval)) {
-		until, watching := observe.Now()-settleTime, []string(nil)
+		until, watching := observe.Now()-observe.LongestWait(sourceInterval)-sourceSlack, []string(nil)
 		if s.witness != nil {
 			until, watching = s.witness.Through(until)
 		}

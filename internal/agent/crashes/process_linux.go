@@ -111,7 +111,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		}
 		died := w.look()
 		since := observe.Now() - scanned
-		if died || since >= rescanInterval || len(w.watched) == 0 && since >= searchInterval {
+		if died || since >= observe.LongestWait(rescanInterval) || len(w.watched) == 0 && since >= searchInterval {
 			scanned = observe.Now()
 			w.scan()
 		}

@@ -81,16 +81,17 @@ func (f *Follower) Run(ctx context.Context) {
 		defer f.watcher.Close()
 		written, overflowed = f.watcher.Events, f.watcher.Errors
 	}
-	ticker := observe.NewTicker(scanInterval)
-	defer ticker.Stop()
+	tick := time.NewTimer(observe.UntilTick(scanInterval))
+	defer tick.Stop()
 	for {
 		select {
 		case <-written:
 			f.read()
 			time.Sleep(readPause)
 		case <-overflowed:
-		case <-ticker.C:
+		case <-tick.C:
 			f.CatchUp()
+			tick.Reset(observe.UntilTick(scanInterval))
 		case <-ctx.Done():
 			f.CatchUp()
 			f.closeWhere(func(*file) bool { return true })

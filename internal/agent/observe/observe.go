@@ -18,16 +18,6 @@ func Now() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// UntilTick is the time to the next multiple of an interval. A wake-up costs more than
-// the chores that it is for, so they all keep to such ticks, and share them.
-func UntilTick(interval time.Duration) time.Duration { return interval - Now()%interval }
-
-// NewTicker waits for such a tick, and returns a ticker that keeps to them.
-func NewTicker(interval time.Duration) *time.Ticker {
-	time.Sleep(UntilTick(interval))
-	return time.NewTicker(interval)
-}
-
 // Event is something that happened on this node.
 type Event struct {
 	At   time.Duration

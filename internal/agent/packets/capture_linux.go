@@ -65,12 +65,10 @@ func Open(peers map[netip.Addr]string, runTime func() time.Duration, sink observ
 // Run captures until ctx ends, and reports every packet from before then.
 func (c *Capture) Run(ctx context.Context) {
 	defer c.close()
-	ticker := observe.NewTicker(drainInterval)
-	defer ticker.Stop()
 	batch := newBatch()
 	for last := false; !last; {
 		select {
-		case <-ticker.C:
+		case <-time.After(c.untilNextDrain()):
 		case <-ctx.Done():
 			last = true
 		}
@@ -81,6 +79,16 @@ func (c *Capture) Run(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// untilNextDrain keeps to the shifts' edges even when the ticks are far apart.
+func (c *Capture) untilNextDrain() time.Duration {
+	now := c.runTime()
+	edge := min(c.tracker.sends.untilEdge(now), c.tracker.receives.untilEdge(now))
+	if wait := observe.UntilTick(drainInterval); wait <= edge+drainInterval {
+		return wait
+	}
+	return edge
 }
 
 // tend drains a tap, and opens or closes it as its shift says. One that is only left unread costs nearly as much.

@@ -24,6 +24,11 @@ func receiveShift() shift {
 	return shift{from: 60 * time.Millisecond, to: 340 * time.Millisecond, busyRate: 500, counts: map[string]int{}}
 }
 
+// untilEdge is the time until it next begins or ends.
+func (s *shift) untilEdge(runTime time.Duration) time.Duration {
+	return min(cycle-(runTime+cycle-s.from)%cycle, cycle-(runTime+cycle-s.to)%cycle)
+}
+
 // watches says whether to capture from now on.
 func (s *shift) watches(runTime time.Duration) bool {
 	wasOn := s.isOn

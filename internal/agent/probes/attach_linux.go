@@ -42,7 +42,7 @@ func (p *Probes) WatchFunctions() (err error) {
 		}
 		p.Learn(p.config.Known)
 	}
-	if p.uprobe, err = p.kernel.functionProgram(ebpf.AttachNone, false); err != nil {
+	if p.uprobe, err = p.kernel.functionProgram(ebpf.AttachNone, everyEvent); err != nil {
 		return fmt.Errorf("uprobes, which need Linux 5.15: %w", err)
 	}
 	p.AddBinaries(p.config.Binaries)

@@ -52,9 +52,9 @@ const regs, object, fd, task = asm.R7, asm.R7, asm.R8, asm.R9
 
 func (f *files) instructions(k *kernel, l *layout) code {
 	return slices.Concat(
-		k.onlyNearby(l), f.onlyFileCalls(), noStreams(l), f.onlyDatabase(l), k.onlyThisNode(),
-		readArguments(), findFile(l), spellPath(l), f.shapePath(), hashDetail(),
-		k.checkTrap(), k.remember(true), k.report(detailBytes, true),
+		k.onlyNearby(l), f.onlyFileCalls(), f.skipBusyWrites(k, l), f.onlyDatabase(l), k.onlyThisNode(),
+		readArguments(), findFile(l), spellPath(l), f.shapePath(), hashDetail(), f.keepWritten(),
+		k.checkTrap(), k.remember(fewEvents), k.report(detailBytes, true),
 	)
 }
 
@@ -79,22 +79,6 @@ func (f *files) onlyFileCalls() code {
 		asm.LoadMem(asm.R2, regs, result, asm.DWord),
 		asm.JSLT.Imm(asm.R2, 0, "exit"),
 	}
-}
-
-// noStreams turns away writes to sockets and pipes, which are most of a busy database's.
-func noStreams(l *layout) code {
-	const isStream = 1 << 21 // FMODE_STREAM
-	return slices.Concat(
-		code{
-			asm.LoadMem(asm.R2, regs, callNumber, asm.DWord),
-			asm.JEq.Imm(asm.R2, fileCalls[0].number, "plain write"),
-			asm.JNE.Imm(asm.R2, fileCalls[1].number, "no stream"),
-			asm.LoadMem(fd, regs, arg0, asm.Word).WithSymbol("plain write"),
-		},
-		openFile(asm.R3, l),
-		read(asm.FnProbeReadKernel, asm.R1, asm.R3, l.of("file.f_mode"), asm.Word),
-		code{asm.JSet.Imm(asm.R1, isStream, "exit"), asm.Mov.Imm(asm.R1, 0).WithSymbol("no stream")},
-	)
 }
 
 // onlyDatabase goes by the name of the executable, so that a new process counts from its first call.

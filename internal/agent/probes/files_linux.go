@@ -33,9 +33,9 @@ type tables struct {
 // files is the eBPF program that reports file operations, and its own maps.
 type files struct {
 	links []link.Link
-	// programs has the names of the database's executables.
-	programs, tables, scratch *ebpf.Map
-	kinds                     *observe.Kinds
+	// programs has the names of the database's executables, and written a kindID by stackWritten.
+	programs, written, tables, scratch *ebpf.Map
+	kinds                              *observe.Kinds
 }
 
 // WatchFiles reports the file operations of the programs given to AddProgram. It comes before Run.
@@ -56,6 +56,7 @@ func (p *Probes) WatchFiles() error {
 func (f *files) attach(k *kernel) error {
 	err := makeMaps(map[**ebpf.Map]*ebpf.MapSpec{
 		&f.programs: {Name: "programs", Type: ebpf.Hash, KeySize: programBytes, ValueSize: 1, MaxEntries: maxPrograms},
+		&f.written:  {Name: "written", Type: ebpf.LRUHash, KeySize: 8, ValueSize: 8, MaxEntries: writtenFiles},
 		&f.tables:   {Name: "tables", Type: ebpf.Array, KeySize: 4, ValueSize: tableBytes, MaxEntries: 1},
 		&f.scratch:  {Name: "scratch", Type: ebpf.PerCPUArray, KeySize: 4, ValueSize: scratchBytes, MaxEntries: 1},
 	})
@@ -122,7 +123,7 @@ func (f *files) detach() {
 
 func (f *files) close() {
 	f.detach()
-	for _, m := range []*ebpf.Map{f.programs, f.tables, f.scratch} {
+	for _, m := range []*ebpf.Map{f.programs, f.written, f.tables, f.scratch} {
 		m.Close()
 	}
 }

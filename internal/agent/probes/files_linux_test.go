@@ -197,12 +197,12 @@ func TestATrapWithAPastFreezesAtTheFirstWriteAfterIt(t *testing.T) {
 func TestABusyKindIsThinnedAndHidesNoOther(t *testing.T) {
 	f := startFiling(t)
 	began := time.Now()
-	f.db.Do(calls("create wal") + strings.Repeat("write\n", 20_000) + calls("rename wal old"))
+	f.db.Do(calls("create wal") + strings.Repeat("write\n", 20_000) + calls("rename wal old; write; create log; write"))
 	periods := int(time.Since(began)>>periodBits) + 2
 	f.stop()
 	got := f.sink.Report()
-	if kinds := got.Kinds(); len(kinds) > periods*eventsPerPeriod+3 || got.Dropped > 0 ||
-		!slices.Equal(slices.Compact(kinds), []string{"file:create wal", "file:write wal", "file:rename old"}) {
+	if kinds := got.Kinds(); len(kinds) > periods*eventsPerPeriod+6 || got.Dropped > 0 ||
+		!slices.Equal(slices.Compact(kinds), []string{"file:create wal", "file:write wal", "file:rename old", "file:write old", "file:create log", "file:write log"}) {
 		t.Errorf("in %d periods, dropped %d and got %q", periods, got.Dropped, got.Kinds())
 	}
 }

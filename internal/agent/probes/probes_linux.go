@@ -85,11 +85,9 @@ func (p *Probes) Run(ctx context.Context) {
 	var reading sync.WaitGroup
 	detached := make(chan struct{})
 	reading.Go(func() { p.readUntil(detached) })
-	ticker := observe.NewTicker(refreshInterval)
-	defer ticker.Stop()
 	for counted := uint64(0); ctx.Err() == nil; {
 		select {
-		case <-ticker.C:
+		case <-time.After(observe.UntilTick(refreshInterval)):
 			p.refresh()
 		case <-ctx.Done():
 		}

@@ -191,7 +191,8 @@ func TestChosenFunctionsAreCalibratedOnce(t *testing.T) {
 	if !isTrapped(db.Process.Pid, program, "tick") {
 		t.Fatal("tick has no probe")
 	}
-	observetest.Await(t, "the hot probe to be removed", func() bool { db.Do("t"); return !isTrapped(db.Process.Pid, program, "tick") })
+	db.Do("t") // one burst, of which thinning leaves few calls
+	observetest.Await(t, "the hot probe to be removed", func() bool { return !isTrapped(db.Process.Pid, program, "tick") })
 	db.Do("l")
 	first.expect(t, "fn:become_leader")
 

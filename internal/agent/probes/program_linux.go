@@ -23,6 +23,16 @@ const (
 	eventsPerPeriod = 4
 )
 
+// thinning is a power of two: after those first events, one in so many is given.
+type thinning int32
+
+const (
+	everyEvent thinning = 1
+	// A chosen function that is called thousands of times in a moment must be seen to be hot.
+	someEvents thinning = 32
+	fewEvents  thinning = 1 << 30
+)
+
 // hit is what a program writes to the ring, and, for a freeze, to the slot.
 type hit struct {
 	At       uint64
@@ -134,12 +144,12 @@ func lookUp(m *ebpf.Map, base asm.Register, offset int32) code {
 }
 
 // functionProgram is what every uprobe runs. Its cookie is the kind.
-func (k *kernel) functionProgram(attach ebpf.AttachType, thin bool) (*ebpf.Program, error) {
+func (k *kernel) functionProgram(attach ebpf.AttachType, thin thinning) (*ebpf.Program, error) {
 	return ebpf.NewProgram(&ebpf.ProgramSpec{Name: "qnemesis_probe", Type: ebpf.Kprobe, AttachType: attach, License: license, Instructions: slices.Concat(
 		code{asm.Mov.Reg(asm.R6, asm.R1)},
 		k.onlyThisNode(),
 		code{asm.Mov.Reg(asm.R1, asm.R6), asm.FnGetAttachCookie.Call(), asm.StoreMem(asm.RFP, stackKind, asm.R0, asm.DWord)},
-		k.checkTrap(), k.remember(thin), k.report(0, thin),
+		k.checkTrap(), k.remember(thin), k.report(0, thin != everyEvent),
 	)})
 }
 
@@ -184,13 +194,13 @@ func (k *kernel) checkTrap() code {
 		})
 }
 
-// remember keeps the kind's past. With thin, it exits at an event too many, unless that trips a trap.
-func (k *kernel) remember(thin bool) code {
+// remember keeps the kind's past. It exits at an event too many, unless that trips a trap.
+func (k *kernel) remember(thin thinning) code {
 	known := code{
 		asm.LoadMem(asm.R1, asm.RFP, stackPast+pastAt, asm.DWord),
 		asm.StoreMem(asm.R0, pastAt, asm.R1, asm.DWord),
 	}
-	if thin {
+	if thin != everyEvent {
 		known = append(known,
 			asm.RSh.Imm(asm.R1, periodBits),
 			asm.LoadMem(asm.R2, asm.R0, pastPeriod, asm.Word),
@@ -201,6 +211,7 @@ func (k *kernel) remember(thin bool) code {
 			asm.Add.Imm(asm.R3, 1).WithSymbol("count"),
 			asm.StoreMem(asm.R0, pastCount, asm.R3, asm.Word),
 			asm.JLE.Imm(asm.R3, eventsPerPeriod, "report"),
+			asm.And.Imm(asm.R3, int32(thin-1)), asm.JEq.Imm(asm.R3, 0, "report"),
 			asm.JEq.Imm(tripped, 0, "exit"),
 		)
 	}

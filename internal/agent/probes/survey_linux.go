@@ -48,7 +48,7 @@ func newSurvey(k *kernel) (*survey, error) {
 	if err := features.HaveBPFLinkUprobeMulti(); err != nil {
 		return nil, fmt.Errorf("choosing them needs Linux 6.6, and naming them only 5.15: %w", err)
 	}
-	program, err := k.functionProgram(ebpf.AttachTraceUprobeMulti, true)
+	program, err := k.functionProgram(ebpf.AttachTraceUprobeMulti, someEvents)
 	return &survey{program: program, kinds: map[kindID]string{}}, err
 }
 
