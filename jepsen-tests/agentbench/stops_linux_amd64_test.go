@@ -1,6 +1,7 @@
 package agentbench_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path"
@@ -82,22 +83,29 @@ func hasShape(file, shape string) bool {
 	return matched
 }
 
-// looksAtAStop is more than one, since not all threads stop at once, and one freeze may follow another between two looks.
+// looksAtAStop is more than one, since not all threads stop at once.
 const looksAtAStop = 5
 
 type stopWatcher struct {
 	stops []stop
-	looks map[int]int
+	looks map[standstill]int
 	sites map[uint64]func() []symbols.Site // by inode
 }
 
+// standstill tells stops apart by the time that the process has run, since it may be resumed and frozen between two looks.
+type standstill struct {
+	pid int
+	ran string
+}
+
 func (w *stopWatcher) look(databases []*process) {
-	now := map[int]int{}
+	now := map[standstill]int{}
 	for _, p := range databases {
 		if !strings.Contains(p.read("task/"+strconv.Itoa(p.PID)+"/stat"), ") T ") {
 			continue
 		}
-		if now[p.PID] = w.looks[p.PID] + 1; now[p.PID] <= looksAtAStop {
+		this := standstill{p.PID, p.read("schedstat")}
+		if now[this] = w.looks[this] + 1; now[this] <= looksAtAStop {
 			w.record(p)
 		}
 	}
@@ -125,11 +133,21 @@ func (w *stopWatcher) record(p *process) {
 			found.calls = append(found.calls, fileCall{operation: operation})
 		}
 		if counter, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64); number < 0 {
-			counters = append(counters, counter)
+			stack, _ := strconv.ParseUint(fields[1], 0, 64)
+			counters = append(counters, counter, p.interruptedAt(stack))
 		}
 	}
 	found.places = w.placesOf(p, counters)
 	w.stops = append(w.stops, found)
+}
+
+// interruptedAt is where a thread stood, if it stopped on the threshold of a signal's handler, as Go's do when they are preempted.
+func (p *process) interruptedAt(stack uint64) uint64 {
+	const counterInFrame = 176 // rt_sigframe's uc.uc_mcontext.ip
+	var word [8]byte
+	into := []unix.Iovec{{Base: &word[0], Len: uint64(len(word))}}
+	_, _ = unix.ProcessVMReadv(p.PID, into, []unix.RemoteIovec{{Base: uintptr(stack + counterInFrame), Len: len(word)}}, 0) // it may have ended
+	return binary.NativeEndian.Uint64(word[:])
 }
 
 func (w *stopWatcher) placesOf(p *process, counters []uint64) (places []place) {
@@ -144,13 +162,13 @@ func (w *stopWatcher) placesOf(p *process, counters []uint64) (places []place) {
 		}
 		mapping := mappings[at]
 		if w.sites[mapping.Inode] == nil {
-			binary, err := os.Open(p.path("root" + mapping.Pathname))
+			program, err := os.Open(p.path("root" + mapping.Pathname))
 			if err != nil {
 				continue // a JVM's own code has no file
 			}
 			w.sites[mapping.Inode] = sync.OnceValue(func() []symbols.Site {
-				defer binary.Close()
-				chosen, _ := symbols.Find(fmt.Sprint("/proc/self/fd/", binary.Fd()), symbols.Query{Auto: true})
+				defer program.Close()
+				chosen, _ := symbols.Find(fmt.Sprint("/proc/self/fd/", program.Fd()), symbols.Query{Auto: true})
 				return chosen.Sites
 			})
 		}

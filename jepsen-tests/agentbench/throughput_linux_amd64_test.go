@@ -22,11 +22,11 @@ import (
 	"qnemesis/server"
 )
 
-var rounds = flag.Int("rounds", 16, "how many times BenchmarkThroughput measures with agents, and without")
+var rounds = flag.Int("rounds", 48, "how many times BenchmarkThroughput measures with agents, and without")
 
 const (
 	// The clients' JVM takes about as long as the agents' calibration to warm up.
-	calibration, settling, span = 45 * time.Second, 1500 * time.Millisecond, 4 * time.Second
+	calibration, settling, span = 45 * time.Second, time.Second, 2 * time.Second
 	agentFolder                 = "/opt/qnemesis/"
 )
 
@@ -124,7 +124,7 @@ func (c *loadedCluster) switchAgents(on bool) {
 	}
 }
 
-// settle waits until the agents have read the database's symbols, which takes each about a second of CPU as it starts.
+// settle waits until the agents have read the database's symbols, which takes each a second of CPU or more as it starts.
 func (c *loadedCluster) settle() {
 	const atRest = 0.1 // cores
 	used := func() (seconds float64) {
