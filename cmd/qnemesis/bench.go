@@ -102,12 +102,13 @@ func statusOf(plays []bench.Play) error {
 
 func (o *benchOptions) compareCommand() *cobra.Command {
 	var trials compareOptions
-	var search bench.Search
+	var runLength time.Duration
 	cmd := &cobra.Command{
 		Use:   "compare [ID...]",
 		Short: "Measure how soon strategies find the bugs",
 		Long: `Measure how soon strategies find the bugs, in test time. An ID may also be a suite, a class,
 tuning or held-out. Only a finding with the bug's signature counts. Pilots run on the fixed releases.
+adaptive and paper get agents with no settings, and adaptive-no-agent none.
 Each trial is saved as it ends, so the same command resumes.`,
 		Example: `  jepsen-tests/bench compare --strategies jepsen --trials 3 --parallel 4
   jepsen-tests/bench compare tuning --strategies jepsen-matched,adaptive --trials 5`,
@@ -118,8 +119,8 @@ Each trial is saved as it ends, so the same command resumes.`,
 			}
 			trials.fillDefaults(cmd, false)
 			unlessGiven(cmd, "strategies", &trials.strategies, []string{"jepsen", "adaptive"})
-			target := &experiment.Benchmark{Around: experiment.Around{Command: trials.command(o.suites.Script())}, RunLength: search.RunLength}
-			if trials.plan.Bugs, target.Known, err = o.suites.Compared(bugs, search); err != nil {
+			target := &experiment.Benchmark{Around: experiment.Around{Command: trials.command(o.suites.Script())}, RunLength: runLength, Agent: bench.AgentFlags()}
+			if trials.plan.Bugs, target.Known, err = o.suites.Compared(bugs, runLength); err != nil {
 				return err
 			}
 			trials.plan.Target, trials.around = target, &target.Around
@@ -128,7 +129,6 @@ Each trial is saved as it ends, so the same command resumes.`,
 	}
 	trials.addTrialFlags(cmd)
 	cmd.Flag("strategies").DefValue = "[jepsen,adaptive]"
-	cmd.Flags().DurationVar(&search.RunLength, "run-length", time.Minute, "the time limit of each run")
-	cmd.Flags().BoolVar(&search.Agent, "agent", true, "run the agent on each node, with no chosen probes")
+	cmd.Flags().DurationVar(&runLength, "run-length", time.Minute, "the time limit of each run")
 	return cmd
 }

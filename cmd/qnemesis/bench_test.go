@@ -104,7 +104,7 @@ func TestBenchCompareTimesEachBugInTestTime(t *testing.T) {
 		t.Errorf("got\n%s%q", got, results.Warnings)
 	}
 	calls := fileText(t, string(suites), "calls")
-	if !strings.HasPrefix(calls, "db --version 1.0 -w set --faults all --time-limit 60 --test-count 1000 --function auto \n") {
+	if !strings.HasPrefix(calls, "db --version 1.0 -w set --faults all --time-limit 60 --test-count 1000 \n") {
 		t.Errorf("the suite was run as:\n%s", calls)
 	}
 	if _, _, err := suites.bench(t.Context(), "compare held-out"+args); err != nil || fileText(t, string(suites), "calls") != calls {
@@ -118,11 +118,22 @@ case "$*" in *1.1*) seconds=30;; *) seconds=60;; esac
 post "/$run/ops" "{:process :nemesis :type :info :f :kill :time 1} {:process :nemesis :type :info :f :kill :value {\"n1\" :killed} :time 2}
 	{:process 0 :type :invoke :f :read :time ${seconds}000000000}"
 finish true`)
-	if _, told, err := suites.bench(t.Context(), "compare --strategies jepsen-matched --trials 1 --duration 1m --agent=false"); err != nil {
+	if _, told, err := suites.bench(t.Context(), "compare --strategies jepsen-matched --trials 1 --duration 1m"); err != nil {
 		t.Fatalf("%v\n%s", err, told)
 	}
 	got := strings.ReplaceAll(fileText(t, string(suites), "calls"), " --faults all --time-limit 60 --test-count 1000", "")
-	if got != "db --version 1.1 -w set \ndb --seldom \ndb --version 1.0 -w set 2\ndb --often 1\n" {
+	if got != "db --version 1.1 -w set --function auto \ndb --seldom --function auto \ndb --version 1.0 -w set 2\ndb --often 1\n" {
+		t.Errorf("the suite was run as:\n%s", got)
+	}
+}
+
+func TestBenchGivesAgentsOnlyToTheStrategiesThatReadEvents(t *testing.T) {
+	suites := newStandInSuites(t, `start; finish true`)
+	if _, told, err := suites.bench(t.Context(), "compare db-2 --strategies jepsen,adaptive,adaptive-no-agent --trials 1 --duration 1m"); err != nil {
+		t.Fatalf("%v\n%s", err, told)
+	}
+	got := strings.ReplaceAll(fileText(t, string(suites), "calls"), " --faults all --time-limit 60 --test-count 1000", "")
+	if got != "db --often \ndb --often --function auto \ndb --often \n" {
 		t.Errorf("the suite was run as:\n%s", got)
 	}
 }

@@ -66,26 +66,18 @@ func probesFor(schedule repro.Schedule) (flags []string) {
 	return flags
 }
 
-// Search is how strategies look for the bugs.
-type Search struct {
-	// RunLength is each run's time limit, in whole seconds.
-	RunLength time.Duration
-	// Agent runs one on each node, with no chosen probes.
-	Agent bool
-}
+// AgentFlags run an agent on each node, with no chosen probes.
+func AgentFlags() []string { return []string{"--function", "auto"} }
 
 // testsInOneJVM is more than any trial needs: a trial ends its command, and a new JVM costs more than a run.
 const testsInOneJVM = "1000"
 
-// Compared returns the bugs as a comparison takes them.
-func (s Suites) Compared(bugs []Bug, search Search) (listed []experiment.Bug, known map[string]experiment.KnownBug, err error) {
-	if search.RunLength < time.Second || search.RunLength%time.Second != 0 {
-		return nil, nil, fmt.Errorf("a run lasts a whole number of seconds, not %v", search.RunLength)
+// Compared returns the bugs as a comparison takes them, with no agents.
+func (s Suites) Compared(bugs []Bug, runLength time.Duration) (listed []experiment.Bug, known map[string]experiment.KnownBug, err error) {
+	if runLength < time.Second || runLength%time.Second != 0 {
+		return nil, nil, fmt.Errorf("a run lasts a whole number of seconds, not %v", runLength)
 	}
-	flags := []string{"--time-limit", fmt.Sprint(int64(search.RunLength / time.Second)), "--test-count", testsInOneJVM}
-	if search.Agent {
-		flags = append(flags, "--function", "auto")
-	}
+	flags := []string{"--time-limit", fmt.Sprint(int64(runLength / time.Second)), "--test-count", testsInOneJVM}
 	known = map[string]experiment.KnownBug{}
 	for _, bug := range bugs {
 		commands := experiment.KnownBug{Signature: bug.Signature}

@@ -19,6 +19,8 @@ type Arm struct {
 	Without  []nemesis.Part
 	// Warm campaigns have learned for a budget on the correct system before a trial starts.
 	Warm bool
+	// NoAgent leaves a strategy with only the history to go by.
+	NoAgent bool `json:",omitempty"`
 	// Workers, if set, is how many simulated clusters share a trial's budget: in one campaign, or Apart in one each.
 	Workers int  `json:",omitempty"`
 	Apart   bool `json:",omitempty"`
@@ -38,7 +40,7 @@ func ParseArms(names []string) ([]Arm, error) {
 		name = strings.TrimSpace(name)
 		arm, ok := parseArm(name)
 		if !ok {
-			return nil, fmt.Errorf("unknown strategy %q: choose from %v, adaptive-warm, adaptive-x8, adaptive-x8-apart, or adaptive-no-PART with a PART from %v",
+			return nil, fmt.Errorf("unknown strategy %q: choose from %v, adaptive-no-agent, adaptive-warm, adaptive-x8, adaptive-x8-apart, or adaptive-no-PART with a PART from %v",
 				name, nemesis.Strategies(), nemesis.Parts())
 		}
 		if seen[name]++; seen[name] > 1 {
@@ -67,6 +69,10 @@ func parseArm(name string) (Arm, bool) {
 			arm.Warm, rest = true, after
 			continue
 		}
+		if after, without := strings.CutPrefix(rest, "no-agent-"); without {
+			arm.NoAgent, rest = true, after
+			continue
+		}
 		var part string
 		rest, ok = strings.CutPrefix(rest, "no-")
 		part, rest, _ = strings.Cut(rest, "-")
@@ -74,6 +80,11 @@ func parseArm(name string) (Arm, bool) {
 		ok = ok && slices.Contains(nemesis.Parts(), nemesis.Part(part))
 	}
 	return arm, ok
+}
+
+// readsEvents reports whether the arm's choices depend on agents. The others' hunts come out the same without them, at less cost.
+func (a Arm) readsEvents() bool {
+	return !a.NoAgent && !a.Strategy.Watches() && a.Strategy != nemesis.Random
 }
 
 // matched reports whether the arm keeps to a given fault rate.

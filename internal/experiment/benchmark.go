@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,8 @@ type Benchmark struct {
 	Known map[string]KnownBug
 	// RunLength is the commands' time limit.
 	RunLength time.Duration
+	// Agent is the flags that add agents to a command. Only the strategies that read events get them.
+	Agent []string
 }
 
 // KnownBug is how to look for a bug.
@@ -27,11 +30,22 @@ type KnownBug struct {
 // String leaves the commands to each bug's System, so that a bug's trials are reused whichever others are chosen.
 func (b *Benchmark) String() string { return "the benchmark, in test time" }
 
+func (b *Benchmark) check(p Plan) error {
+	p.Arms = collect(p.Arms, func(arm Arm) Arm {
+		arm.NoAgent = false // which another command can't arrange
+		return arm
+	})
+	return b.Around.check(p)
+}
+
 func (b *Benchmark) run(ctx context.Context, t trial, _ []byte) (outcome, error) {
 	bug := b.Known[t.Bug]
 	args := bug.Affected
 	if t.Purpose == pilot {
 		args = bug.Fixed
+	}
+	if t.Arm.readsEvents() {
+		args = slices.Concat(args, b.Agent)
 	}
 	return b.follow(ctx, args, course{trial: t, signature: bug.Signature, runLength: b.RunLength})
 }

@@ -24,7 +24,7 @@ type Builtin struct {
 	RunLength time.Duration
 	name      string
 	virtual   bool
-	configure func(options target.Options, bug string) (system, runFunc)
+	configure func(options target.Options, bug string, arm Arm) (system, runFunc)
 }
 
 type system interface {
@@ -41,11 +41,10 @@ func Sim(base sim.Config) *Builtin {
 		Bugs:    collect(sim.Bugs(), func(b sim.Bug) Bug { return Bug{Name: b.Name, Class: string(b.Class), HeldOut: b.HeldOut} }),
 		name: fmt.Sprintf("the simulated cluster (observing %s, %d useless faults, %d noisy kinds of event)",
 			cmp.Or(base.Observe, sim.Functions), base.UselessFaults, base.NoisyKinds),
-		configure: func(options target.Options, bug string) (system, runFunc) {
+		configure: func(options target.Options, bug string, arm Arm) (system, runFunc) {
 			config := base
 			config.Options, config.Bug = options, bug
-			if options.StopAtFinding && (options.Strategy.Watches() || options.Strategy == nemesis.Random) {
-				// These take no notice of events, so their hunts come out the same without them, and sooner.
+			if arm.NoAgent || options.StopAtFinding && !arm.readsEvents() {
 				config.Observe = sim.None
 			}
 			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return sim.Run(ctx, config, c) }
@@ -58,7 +57,7 @@ func Etcd(agent string) *Builtin {
 	return &Builtin{
 		Bugs: []Bug{{Name: etcd.StaleReads}},
 		name: "etcd in the lab",
-		configure: func(options target.Options, bug string) (system, runFunc) {
+		configure: func(options target.Options, bug string, _ Arm) (system, runFunc) {
 			config := etcd.Config{Options: options, Bug: bug, Agent: agent}
 			return config, func(ctx context.Context, c target.Chooser) (target.Result, error) { return etcd.Run(ctx, config, c) }
 		},
@@ -75,13 +74,13 @@ func (b *Builtin) String() string {
 func (b *Builtin) switchable() bool { return true }
 
 func (b *Builtin) check(p Plan) error {
-	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 }); i >= 0 && !b.virtual {
+	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 || arm.NoAgent }); i >= 0 && !b.virtual {
 		return fmt.Errorf("%s needs the simulated cluster", p.Arms[i].Name)
 	}
 	if b.RunLength < 0 || b.RunLength > 0 && (b.RunLength < time.Second || slices.ContainsFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 })) {
 		return errors.New("a run lasts at least a second, and the workers of a strategy such as adaptive-x8 make one run each")
 	}
-	config, _ := b.configure(target.Options{Duration: p.Hunt.Duration}, NoBug)
+	config, _ := b.configure(target.Options{Duration: p.Hunt.Duration}, NoBug, Arm{})
 	return config.Validate()
 }
 
@@ -152,7 +151,7 @@ func campaignFor(t trial, learned []byte) (*nemesis.Campaign, error) {
 func (b *Builtin) start(campaign *nemesis.Campaign, id string, t trial) (*nemesis.Run, runFunc, error) {
 	config, runSystem := b.configure(target.Options{
 		Strategy: t.Arm.Strategy, Seed: t.Seed, Duration: t.Budget, FaultRate: t.FaultRate, StopAtFinding: t.Purpose == hunt,
-	}, t.Bug)
+	}, t.Bug, t.Arm)
 	setup := config.Setup()
 	setup.Without = t.Arm.Without
 	run, err := campaign.Start(id, setup)
