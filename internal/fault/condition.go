@@ -78,6 +78,11 @@ func (c Condition) After(p *Proposal) Condition {
 	return c
 }
 
+// Mended returns the condition once every fault has been healed.
+func (c Condition) Mended() Condition {
+	return Condition{c.Catalogue, make([]standing, len(c.standing))}
+}
+
 // Active reports whether a fault is in force.
 func (c Condition) Active(fault int) bool { return c.standing[fault].Active }
 

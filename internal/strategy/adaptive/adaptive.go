@@ -71,15 +71,15 @@ type plannerState struct {
 	LeadEnds time.Duration `cbor:"lead-ends"`
 	Scale    int           `cbor:"scale"`
 	Quiet    float64       `cbor:"quiet"`
-	Journey  *journey      `cbor:"journey"`
+	// Struck says that a strike led it.
+	Struck  bool     `cbor:"struck"`
+	Journey *journey `cbor:"journey"`
 
 	// SlowOffers names the offered ops that took too long, the last time, for a strike to wait for.
 	SlowOffers map[string]bool `cbor:"slow-offers"`
 	// Armed are the step's triggers. At most one of them strikes, and is then Fired.
 	Armed []armed `cbor:"armed"`
 	Fired armed   `cbor:"fired"`
-	// Strikes counts those that were carried out.
-	Strikes int64 `cbor:"strikes"`
 }
 
 func (p *planner) Parts() []checkpoint.Part {
@@ -141,6 +141,10 @@ type turn struct {
 }
 
 func (p *planner) Plan(v strategy.View, request protocol.Request) (plan strategy.Plan) {
+	stalled := p.stallsAt(v, request.Offers)
+	if v.Free() && stalled <= v.Now() {
+		p.cutHolds(v)
+	}
 	if p.steps.Due(v, params.timer) {
 		p.closeStep(v)
 		move, reward := p.move(turn{v, request.Offers, p.steps.Choices(v.Faults().Condition(), request.Offers)})
@@ -148,7 +152,9 @@ func (p *planner) Plan(v strategy.View, request protocol.Request) (plan strategy
 	} else {
 		plan = p.steps.Wait(v, params.timer)
 	}
-	plan.Triggers = p.triggers()
+	if plan.Triggers = p.triggers(); stalled > v.Now() {
+		plan.Wake = min(plan.Wake, stalled)
+	}
 	return plan
 }
 

@@ -32,13 +32,18 @@ func startUpLines(n int) (kinds []string) {
 	return kinds
 }
 
-func TestStrikesLeaveRoomForOtherFaults(t *testing.T) {
+func TestEndlessStrikesLeaveTimeForLongFaults(t *testing.T) {
 	x := triggeredTest(t, protocol.Adaptive, 0, 1, 2)
 	x.Events = func(op protocol.Op) []string { return []string{fmt.Sprint("kind ", op.Decision%150)} }
 	strikeAll(x, 30*time.Minute, func(string) bool { return true })
-	doc := x.Run.Document()
-	if got := float64(doc.Strikes) / float64(doc.Faults); got < 0.3 || got > 0.5 {
-		t.Errorf("%d of %d faults were strikes", doc.Strikes, doc.Faults)
+	var long time.Duration
+	for _, length := range slices.Concat(stood(x, "kill", "start"), stood(x, "pause", "resume"), partitionLengths(x)) {
+		if length > 6400*time.Millisecond {
+			long += length
+		}
+	}
+	if doc := x.Run.Document(); long < 6*time.Minute || 3*doc.Strikes < doc.Faults {
+		t.Errorf("long faults stood for %v of half an hour, and %d of %d faults were strikes", long, doc.Strikes, doc.Faults)
 	}
 }
 

@@ -47,13 +47,24 @@ func (p *planner) situation(t turn) (now situation) {
 	add := func(o option, weight float64) {
 		now.options, now.Actions = append(now.options, o), append(now.Actions, p.campaign.learned.action(o.choice, o.aim, weight))
 	}
+	// However poorly a length suits the test's faults, doing nothing mustn't take their turn.
+	best := 0.0
 	for _, choice := range choices {
-		for _, at := range p.aimsOf(t, choice) {
-			add(option{choice: choice, aim: at.aim}, at.share*choice.Share*p.weigh(t, now, choice, at.aim))
+		if choice.Move == fault.Inject && now.leads {
+			best = max(best, p.weigh(t, now, choice, anywhere))
 		}
 	}
-	if goal := p.bestJourney(t); goal != nil {
-		add(option{choice: fault.Choice{Group: goBack, Name: goBack}, goal: goal}, params.returnWeight)
+	for _, choice := range choices {
+		for _, at := range p.aimsOf(t, choice) {
+			weight := p.weigh(t, now, choice, at.aim)
+			if choice.Move == fault.Inject && now.leads {
+				weight /= best
+			}
+			add(option{choice: choice, aim: at.aim}, at.share*choice.Share*weight)
+		}
+	}
+	if goal, worth := p.bestJourney(t); goal != nil {
+		add(option{choice: fault.Choice{Group: goBack, Name: goBack}, goal: goal}, 1+params.returnWeight*worth)
 	}
 	now.Features = p.features(t, now)
 	return now
@@ -65,6 +76,8 @@ func (p *planner) weigh(t turn, now situation, c fault.Choice, at aim) float64 {
 	switch {
 	case c.Move == fault.Rest:
 		return params.restWeight
+	case c.Heals && now.leads:
+		return params.healWeight * params.healWeight // it is overdue
 	case c.Heals:
 		return params.healWeight
 	case c.Move == fault.TakeOffer && !now.leads:
@@ -75,6 +88,8 @@ func (p *planner) weigh(t turn, now situation, c fault.Choice, at aim) float64 {
 		return params.wideWeight
 	case !now.leads:
 		return 1
+	case now.length < 2*params.timer && c.Reach == 1 && effectOf(test, c) == protocol.Kill && p.canStrike(t):
+		return params.wideWeight // strikes do the same, and at better moments
 	}
 	return suits(now.length, effectOf(test, c), stopsCluster(test, c, at))
 }

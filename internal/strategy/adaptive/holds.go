@@ -7,6 +7,7 @@ import (
 
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
+	"qnemesis/internal/protocol"
 	"qnemesis/internal/strategy"
 	"qnemesis/internal/strategy/episode"
 )
@@ -31,6 +32,37 @@ func (p *planner) hold(v strategy.View, started leg) bool {
 
 func (p *planner) dropEndedHolds(v strategy.View) {
 	p.s.Holds = slices.DeleteFunc(p.s.Holds, func(h hold) bool { return !v.Faults().Stands(h.F) })
+}
+
+// stallsAt is when faults will together have kept every client from working for too long, unless one succeeds. Most bugs
+// need progress to show. A fault by itself is left to stand, as the system may only be slow to get round it.
+func (p *planner) stallsAt(v strategy.View, offers []protocol.Offer) time.Duration {
+	together, since := 0, v.Judge().Clients().LastOK
+	if slices.ContainsFunc(offers, func(o protocol.Offer) bool { return o.Heals }) {
+		together++
+	}
+	for _, h := range p.s.Holds {
+		if !h.Aside && h.Until > v.Now() {
+			together, since = together+1, max(since, h.Until-h.Length-params.await/2)
+		}
+	}
+	if together < 2 || !p.inRound() || v.Judge().Clients().Invoked == 0 {
+		return protocol.MaxTime
+	}
+	return since + params.await
+}
+
+// cutHolds has the round's faults healed now, as far as the user's bounds allow.
+func (p *planner) cutHolds(v strategy.View) {
+	for i := range p.s.Holds {
+		if h := &p.s.Holds[i]; !h.Aside {
+			began := h.Until - h.Length
+			h.Length = min(h.Length, bounded(v.Now()-began, v.Setup()))
+			h.Until = began + h.Length
+			p.steps.EndWindowBy(h.Until)
+		}
+	}
+	p.s.Journey = nil
 }
 
 func (t turn) ends(h hold, c fault.Choice) bool {

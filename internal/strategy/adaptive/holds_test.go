@@ -50,6 +50,18 @@ func TestEveryScaleOfLengthGetsItsShareOfTheTime(t *testing.T) {
 	}
 }
 
+func TestALengthThatSuitsNoFaultIsNoReasonToDoNothing(t *testing.T) {
+	for seed := range int64(10) {
+		setup := enginetest.CombinedSetup(seed)
+		setup.Nodes, setup.Faults, setup.Delay = setup.Nodes[:1], setup.Faults[:1], 10*time.Second
+		x := enginetest.Start(t, protocol.Adaptive, setup)
+		x.Client(edn.OK)
+		if x.NextOp(); x.Now > 8*time.Second {
+			t.Errorf("seed %d: the only node was first killed at %v", seed, x.Now)
+		}
+	}
+}
+
 func TestTheTestsOwnDelayIsOutlastedInTheFirstMinute(t *testing.T) {
 	for _, delay := range []time.Duration{5 * time.Second, 20 * time.Second} {
 		for seed := range int64(20) {
@@ -109,5 +121,30 @@ func TestAnOfferedFaultIsHeldToo(t *testing.T) {
 	}
 	if lengths := stood(x, "start", "stop"); slices.Max(lengths) < 8*time.Second || slices.Min(lengths) > 2*time.Second {
 		t.Errorf("it stood for %v", lengths)
+	}
+}
+
+// longestTogether is how long two faults stood together, in a test whose clients then all fail or all succeed.
+func longestTogether(t *testing.T, outcome edn.OpType) (longest time.Duration) {
+	x := triggeredTest(t, protocol.Adaptive, 1, 2)
+	x.Quiet = true
+	for since := time.Duration(0); x.Now < time.Hour; {
+		both := len(suffering(x, "pause", "resume")) > 0 && len(suffering(x, "start-partition", "stop-partition")) > 0
+		if !both {
+			since = x.Now
+		}
+		if x.Turn(); both {
+			longest = max(longest, x.Now-since)
+			x.Client(outcome)
+		} else {
+			x.Client(edn.OK)
+		}
+	}
+	return longest
+}
+
+func TestFaultsThatTogetherStopEveryClientAreCutShort(t *testing.T) {
+	if stalled, working := longestTogether(t, edn.Fail), longestTogether(t, edn.OK); stalled > 10*time.Second || working < 15*time.Second {
+		t.Errorf("two faults stood together for %v with no progress, and for %v with it", stalled, working)
 	}
 }

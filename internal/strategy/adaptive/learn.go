@@ -126,7 +126,7 @@ func (p *planner) closeStep(v strategy.View) {
 		p.noteActivity(v.Now() - step.Record.Start)
 	}
 	if step.Phase == strategy.Observing && p.s.LeadEnds > 0 {
-		p.campaign.scales.charge(p.s.Scale, v.Now()-step.Record.Start)
+		p.campaign.scales.charge(p.s.Scale, v.Now()-step.Record.Start, p.s.Struck)
 	}
 	p.noteMisses(v)
 	if open == nil || !p.uses(protocol.Learning) || step.Phase != strategy.Observing || open.Fresh && !strategy.Instructive(v) {

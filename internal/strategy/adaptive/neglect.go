@@ -67,10 +67,13 @@ type owed struct {
 	level float64
 }
 
+// untried is a level that only a spot of great worth is under, and only until its first strike.
+const untried = 1
+
 // mostOwed returns an infinite level if no blow suits the spot.
 func (p *planner) mostOwed(kinds *signal.Kinds, s *spot, blows []blow) owed {
 	known, best := &p.campaign.atlas, owed{spot: s, level: math.Inf(1)}
-	kills, others := params.functionWeight, 0.0
+	kills, others := params.lateWeight, 0.0
 	occasion := known.kind(s.Key.occasion())
 	worth := known.worth(s)
 	switch source := signal.SourceOf(kinds.Name(s.Key.Kind)); {
@@ -78,10 +81,10 @@ func (p *planner) mostOwed(kinds *signal.Kinds, s *spot, blows []blow) owed {
 		// It only echoes a fault.
 		return best
 	case source == "file" && known.Files[known.kind(s.Key.Kind).File].isScratch():
-		kills, worth = params.lateWeight, worth*params.lateWeight
-	case !known.isExact(kinds, s.Key.Kind):
-		kills = params.lateWeight
-	case source == "file":
+		worth *= params.lateWeight
+	case source != "file" && known.isExact(kinds, s.Key.Kind):
+		kills = params.functionWeight
+	case source == "file" && known.isExact(kinds, s.Key.Kind):
 		if kills = 1; s.Key.After == alone {
 			worth = 1
 		}
@@ -105,20 +108,28 @@ func (p *planner) mostOwed(kinds *signal.Kinds, s *spot, blows []blow) owed {
 	return best
 }
 
-// rank returns what each spot is owed under a condition, and the lowest level of those that are at hand.
+// rank returns what each spot is owed under a condition, and the lowest level of those seen lately. That is
+// as if all were healed, or poor strikes would pass for the best whenever a fault that stands rules out a kill.
 func (p *planner) rank(t turn, then fault.Condition) (all []owed, atHand float64) {
-	known, blows, kinds := &p.campaign.atlas, p.blows(then), t.Kinds()
+	known, kinds := &p.campaign.atlas, t.Kinds()
+	allowed, every := p.blows(then), p.blows(then.Mended())
 	all, atHand = make([]owed, 0, len(known.Spots)), math.Inf(1)
 	for i := range known.Spots {
 		s := &known.Spots[i]
 		if s.Key.After != alone && !t.Setup().After {
 			continue
 		}
-		if own := p.mostOwed(kinds, s, blows); !math.IsInf(own.level, 1) {
-			if all = append(all, own); known.Clock-s.Last < params.atHand {
-				atHand = min(atHand, own.level)
-			}
+		own := p.mostOwed(kinds, s, allowed)
+		if !math.IsInf(own.level, 1) {
+			all = append(all, own)
 		}
+		if !known.isRecent(s) {
+			continue
+		}
+		if len(allowed) != len(every) {
+			own = p.mostOwed(kinds, s, every)
+		}
+		atHand = min(atHand, own.level)
 	}
 	return all, atHand
 }

@@ -27,6 +27,7 @@ type parameters struct {
 	burstShare float64
 
 	// These weigh a choice against a kind of fault. Offers seldom cost an outage, and many matter only beside another fault.
+	// A return has returnWeight more for each untried spot that it can expect in a second.
 	restWeight, healWeight, offerWeight, returnWeight float64
 	// lastVictimsWeight is that of hitting the same nodes again, against the busiest and against the others.
 	lastVictimsWeight float64
@@ -46,9 +47,10 @@ type parameters struct {
 	pairWeight float64
 	// wideWeight is that of hitting the whole cluster, or another node than the event's.
 	wideWeight float64
-	// strikeShare of the faults may be strikes at what is at hand, which is what happened within atHand.
+	// An event is at hand if it comes about once in atHand, or more often.
+	atHand time.Duration
+	// strikeShare of the short scales' time goes to the rounds that a strike leads, and more while any spot is untried.
 	strikeShare float64
-	atHand      time.Duration
 	// A spot is armed if it has had up to slack times the strikes of the most neglected one at hand.
 	slack float64
 
@@ -65,16 +67,15 @@ var params = parameters{
 	timer: 1500 * time.Millisecond,
 	await: 8 * time.Second, burstShare: 0.25,
 
-	restWeight: 0.2, healWeight: 4, offerWeight: 2, returnWeight: 1,
+	restWeight: 0.2, healWeight: 4, offerWeight: 2, returnWeight: 2,
 	lastVictimsWeight: 0.5,
 
 	commonRate: 0.5,
 	lull:       100 * time.Millisecond, rarerBy: 3, crowd: 6,
 
-	functionWeight: 0.3, lateWeight: 0.1, otherWeight: 0.3,
+	functionWeight: 0.15, lateWeight: 0.1, otherWeight: 0.3,
 	pairWeight: 0.4, wideWeight: 0.3,
-	strikeShare: 0.4, atHand: 10 * time.Second,
-	slack: 1.5,
+	strikeShare: 0.6, atHand: 10 * time.Second, slack: 1.5,
 
 	longestRoute: 30 * time.Second,
 }

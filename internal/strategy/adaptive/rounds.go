@@ -23,9 +23,9 @@ func standsAside(t turn, c fault.Choice) bool {
 
 // takeScale has the time that follows charged to a scale.
 func (p *planner) takeScale(scale int) {
-	p.s.Scale = scale
+	p.s.Scale, p.s.Struck = scale, false
 	// Other runs must see at once that it has been taken.
-	p.campaign.scales.charge(scale, params.shortest)
+	p.campaign.scales.charge(scale, params.shortest, false)
 }
 
 // lead begins a round. Some faults are left to themselves, and some get much company.
@@ -49,7 +49,7 @@ func suits(length time.Duration, effect protocol.Effect, stopsCluster bool) floa
 		weight = min(1, timers*timers)
 	}
 	if stopsCluster {
-		weight *= min(1, 1/timers)
+		weight *= min(1, 1/(timers*timers))
 	}
 	return weight
 }

@@ -1,45 +1,90 @@
 package adaptive_test
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"qnemesis/internal/engine/enginetest"
 	"qnemesis/internal/protocol"
 )
 
-// timesReached counts an event that comes only as a node is restarted during a partition and a pause.
-func timesReached(t *testing.T, without ...protocol.Part) (reached, returns int) {
-	for seed := range int64(4) {
-		x := triggeredTest(t, protocol.Adaptive, 0, 1, 2)
-		rerunWith(x, func(setup *protocol.Setup) { setup.Seed, setup.Without = seed, without })
-		x.Events = func(op protocol.Op) []string {
-			if op.F.Name() == "start" && len(suffering(x, "start-partition", "stop-partition")) > 0 && len(suffering(x, "pause", "resume")) > 0 {
-				reached++
-				return []string{"file:rare"}
-			}
-			return []string{"file:after " + op.F.Name()}
-		}
-		eachTrigger(x, 30*time.Minute, func(trigger protocol.Trigger) {
-			if trigger.Kind != "file:rare" {
-				_, err := x.Run.Fire(protocol.Firing{Trigger: trigger.ID, Node: "n2", Time: x.Now, Frozen: trigger.Freeze})
-				x.Must(err)
-			}
-		})
-		for _, step := range x.Steps {
-			if strings.HasSuffix(step.Why, "to go back to file:rare") {
-				returns++
-			}
-		}
+// timeToStrikeAll is how long it takes, over several seeds, to kill a node at each file operation of an occasion that a log line begins, once it has come.
+// brings is asked of each op whether the occasion follows it, and told whether the last one was cut short.
+func timeToStrikeAll(t *testing.T, brings func(x *enginetest.Test, op protocol.Op, cutShort bool) bool, without ...protocol.Part) (total time.Duration) {
+	occasion := []string{"log:began"}
+	for i := range 6 {
+		occasion = append(occasion, fmt.Sprint("file:sync ", string(rune('g'+i))))
 	}
-	return reached, returns
+	for seed := range int64(8) {
+		x := triggeredTest(t, protocol.Adaptive, 0, 1, 2, 3)
+		rerunWith(x, func(setup *protocol.Setup) { setup.Seed, setup.Without = seed, without })
+		var came, cutShort bool
+		var first time.Duration
+		x.Events = func(op protocol.Op) []string {
+			if came = brings(x, op, cutShort); came {
+				return occasion
+			}
+			return []string{"file:write log"}
+		}
+		for left := slices.Clone(occasion[1:]); len(left) > 0 && x.Now < time.Hour; came = false {
+			triggers := x.Turn().Triggers
+			if !came {
+				continue
+			}
+			first = cmp.Or(first, x.Now)
+			at := slices.IndexFunc(triggers, func(trigger protocol.Trigger) bool { return slices.Contains(left, trigger.Kind) })
+			if cutShort = at >= 0; cutShort {
+				_, err := x.Run.Fire(protocol.Firing{Trigger: triggers[at].ID, Node: "n1", Time: x.Now, Frozen: true})
+				x.Must(err)
+				left = slices.DeleteFunc(left, func(kind string) bool { return kind == triggers[at].Kind })
+			}
+		}
+		total += x.Now - first
+	}
+	return total
 }
 
-func TestItGoesBackToARareEventOnPurpose(t *testing.T) {
-	reached, returns := timesReached(t)
-	byChance, none := timesReached(t, protocol.Summaries)
-	t.Logf("reached %d times with %d steps towards it, and %d times with %d", reached, returns, byChance, none)
-	if returns == 0 || none > 0 || 10*reached < 11*byChance {
-		t.Error("going back should reach it more often than chance does")
+func endsALongPause(x *enginetest.Test, op protocol.Op) bool {
+	for _, step := range slices.Backward(x.Steps) {
+		if step.F == "pause" {
+			return op.F.Name() == "resume" && x.Now-step.Completed > 8*time.Second
+		}
+	}
+	return false
+}
+
+func TestItGoesBackToARareOccasionOnPurpose(t *testing.T) {
+	for name, brings := range map[string]func(*enginetest.Test, protocol.Op, bool) bool{
+		"after a long fault": func(x *enginetest.Test, op protocol.Op, _ bool) bool { return endsALongPause(x, op) },
+		"and at each restart": func(x *enginetest.Test, op protocol.Op, cutShort bool) bool {
+			return endsALongPause(x, op) || cutShort && op.F.Name() == "start"
+		},
+	} {
+		with, without := timeToStrikeAll(t, brings), timeToStrikeAll(t, brings, protocol.Summaries)
+		t.Logf("%s: %v, against %v by chance", name, with, without)
+		if 5*with > 4*without {
+			t.Errorf("%s: going back is no help", name)
+		}
+	}
+}
+
+func TestAnOpThatBringsAnOccasionIsRepeatedByItself(t *testing.T) {
+	x := triggeredTest(t, protocol.Adaptive, 0, 1, 2, 3)
+	x.Events = func(op protocol.Op) []string {
+		return map[string][]string{"compact": {"log:began", "file:sync g", "file:sync h"}}[op.F.Name()]
+	}
+	x.RunFor(10 * time.Minute)
+	var route []string
+	for _, step := range x.Steps {
+		if strings.HasSuffix(step.Why, "to go back to log:began") {
+			route = append(route, step.F)
+		}
+	}
+	if !slices.Equal(slices.Compact(route), []string{"compact"}) {
+		t.Errorf("went back by %q", route)
 	}
 }

@@ -53,6 +53,8 @@ type scales [scaleCount]struct {
 	// Yield is the rarity of what it has brought out in so many Seconds. Both fade.
 	Yield   float64 `cbor:"yield"`
 	Seconds float64 `cbor:"seconds"`
+	// Struck is how many of those were in rounds that a strike led.
+	Struck float64 `cbor:"struck"`
 }
 
 func (s *scales) share(scale int) float64 {
@@ -80,14 +82,29 @@ func (s *scales) due(setup *protocol.Setup) (due int) {
 	return due
 }
 
-func (s *scales) charge(scale int, spent time.Duration) {
+func isShort(scale int) bool { return scale != ownScale && scale <= scaleOf(2*params.timer) }
+
+// strikesAreAhead reports whether they have had more than their share of the short scales' time.
+func (s *scales) strikesAreAhead() bool {
+	ahead := 0.0
+	for scale := range s {
+		if isShort(scale) {
+			ahead += s[scale].Struck - params.strikeShare*s[scale].Seconds
+		}
+	}
+	return ahead > 0
+}
+
+func (s *scales) charge(scale int, spent time.Duration, struck bool) {
 	seconds := spent.Seconds()
 	kept := math.Exp(-seconds / params.memory.Seconds())
 	for i := range s {
-		s[i].Yield, s[i].Seconds = s[i].Yield*kept, s[i].Seconds*kept
+		s[i].Yield, s[i].Seconds, s[i].Struck = s[i].Yield*kept, s[i].Seconds*kept, s[i].Struck*kept
 	}
 	s[scale].Used += seconds / s.share(scale)
-	s[scale].Seconds += seconds
+	if s[scale].Seconds += seconds; struck {
+		s[scale].Struck += seconds
+	}
 }
 
 // scaleOf returns the scale, other than the test's own, that has a length.

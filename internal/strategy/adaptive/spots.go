@@ -34,6 +34,8 @@ func (k spotKey) occasion() timeline.Kind {
 
 type spot struct {
 	Key spotKey `cbor:"key"`
+	// Occasion is the one that it last came in, or its own kind.
+	Occasion timeline.Kind `cbor:"occasion"`
 	// Sightings counts it, and Merit sums what they were worth. An event by itself is worth the substance
 	// of the occasion that it came in, and one after another the more, the sooner it came than chance would have it.
 	Sightings float64 `cbor:"sightings"`
@@ -131,6 +133,7 @@ func (a *atlas) sight(key spotKey, gap time.Duration, merit float64) *spot {
 		s = &a.Spots[len(a.Spots)-1]
 	}
 	s.fade(a.Clock - s.Last)
+	s.Occasion = key.occasion()
 	s.Sightings, s.Merit, s.Gap, s.Last = s.Sightings+1, s.Merit+merit, max(gap, (s.Gap+gap)/2), a.Clock
 	return s
 }
@@ -158,6 +161,12 @@ func (a *atlas) forget(kind timeline.Kind) {
 // rate is how many events of a kind a node has in a second.
 func (a *atlas) rate(kind timeline.Kind, nodes int) float64 {
 	return a.kind(kind).Count / float64(nodes) / (a.Clock + time.Second).Seconds()
+}
+
+func (a *atlas) isRecent(s *spot) bool { return a.Clock-s.Last < params.atHand }
+
+func (a *atlas) isAtHand(s *spot) bool {
+	return a.isRecent(s) && s.Sightings*params.atHand.Seconds() >= a.Clock.Seconds()
 }
 
 func (a *atlas) isExact(kinds *signal.Kinds, kind timeline.Kind) bool {
@@ -222,7 +231,7 @@ func (p *planner) follow(v strategy.View, event timeline.Event) {
 			// By chance, this is spread evenly from -1 to 1.
 			caused := 2*math.Exp(-rate*(event.Time-now.Latest).Seconds()) - 1
 			p.sight(v, spotKey{now.Kind, kind}, event.Time-now.Began, caused)
-			p.sight(v, spotKey{alone, kind}, 0, known.kind(now.Kind).substance())
+			p.sight(v, spotKey{alone, kind}, 0, known.kind(now.Kind).substance()).Occasion = now.Kind
 		}
 	}
 	if uncommon {
@@ -241,10 +250,12 @@ func (p *planner) begin(v strategy.View, kind timeline.Kind, at time.Duration) {
 	}
 }
 
-func (p *planner) sight(v strategy.View, key spotKey, gap time.Duration, merit float64) {
-	if s, numbers := p.campaign.atlas.sight(key, gap, merit), &p.campaign.learned.Features; s.Features == nil {
+func (p *planner) sight(v strategy.View, key spotKey, gap time.Duration, merit float64) *spot {
+	s := p.campaign.atlas.sight(key, gap, merit)
+	if numbers := &p.campaign.learned.Features; s.Features == nil {
 		source := signal.SourceOf(v.Kinds().Name(key.Kind))
 		s.Features = []int32{numbers.Of(feature{Fact: "from " + source}), numbers.Of(feature{"at", key.Kind}), numbers.Of(feature{"in", key.occasion()})}
 	}
 	p.s.Seen.Spots = addOnce(p.s.Seen.Spots, key)
+	return s
 }

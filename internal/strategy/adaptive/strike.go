@@ -20,7 +20,9 @@ func (p *planner) Strike(v strategy.View, firing protocol.Firing) strategy.Strik
 	fired, now := p.s.Armed[at], v.Faults().Condition()
 	p.s.Armed, p.s.Fired = nil, fired
 	p.campaign.atlas.noteStrike(fired, firing)
-	p.arrive(fired.Spot.occasion())
+	if s := p.campaign.atlas.find(fired.Spot); s != nil {
+		p.arrive(s.Occasion)
+	}
 	own, choice := slices.Index(now.Nodes, firing.Node), fired.Blow.Choice
 	victims := []int{own}
 	if fired.Blow.Elsewhere {
@@ -50,15 +52,20 @@ func (a *atlas) noteStrike(fired armed, firing protocol.Firing) {
 func (p *planner) strike(t turn, pending strategy.Pending) episode.Move {
 	p.steps.CountStrike()
 	fired, choice := p.s.Fired, p.s.Fired.Blow.Choice
-	if s := p.campaign.atlas.find(fired.Spot); s != nil {
-		p.s.Lesson = &lesson{Features: s.Features, Action: fired.Blow.Action, Fresh: true}
-	}
 	// A kill does its work as the node comes back, and no other can strike until then.
 	now := t.Faults().Condition()
 	effect := effectOf(now, choice)
 	length := p.sideLength(t, effect, effect == protocol.Kill || stopsCluster(now, choice, anywhere))
 	if !p.inRound() {
+		p.takeScale(scaleOf(length))
+		p.s.Struck = true
 		p.lead(t, length)
+	}
+	if s := p.campaign.atlas.find(fired.Spot); s != nil {
+		p.s.Lesson = &lesson{Features: s.Features, Action: fired.Blow.Action, Fresh: true}
+		if effect == protocol.Kill && !fired.Blow.Elsewhere {
+			p.stay(t, s, length)
+		}
 	}
 	p.s.Starting = &leg{Group: choice.Group, Name: choice.Name, Aim: sparingBusiest, Length: length}
 	why := fmt.Sprintf("%s for %s, as %s happened on %s", choice.Name, rounded(length), pending.Firing.Kind, pending.Firing.Node)
@@ -71,9 +78,6 @@ func (p *planner) strike(t turn, pending strategy.Pending) episode.Move {
 // noteForStrikes takes the op of a step. One that waited for a frozen node says nothing of its own speed.
 func (p *planner) noteForStrikes(v strategy.View, op fault.Outcome) {
 	step := v.Step()
-	if step.Record.Trigger != nil && op.Landed() {
-		p.s.Strikes++
-	}
 	if op.Completed-op.Invoked <= params.timer {
 		delete(p.s.SlowOffers, op.F)
 	} else if step.Op.Offer != fault.NotOffered && v.Pending() == nil && len(p.s.SlowOffers) < protocol.MaxFaults {

@@ -89,6 +89,12 @@ func (s *Stepper) Working(v strategy.View, at, grace time.Duration) {
 	}
 }
 
+// EndWindowBy shortens the step in progress.
+func (s *Stepper) EndWindowBy(end time.Duration) {
+	w := &s.s.Window
+	w.Length, w.Stay = max(0, min(w.Length, end-w.Opened)), 0
+}
+
 // end returns when the window closes, and whether a client's success could still move that.
 func (w Window) end() (end time.Duration, awaiting bool) {
 	if w.Stay > 0 && w.Working > 0 {
