@@ -26,6 +26,8 @@ type noisySearch struct {
 	Plan
 	random *rand.Rand
 	all    units
+	// provokers are as units.provokers gives them.
+	provokers []int
 	// needed is the chance for each of all, and kept are those that the best schedule has.
 	needed []float64
 	kept   []int
@@ -58,7 +60,7 @@ type replayed struct {
 func searchNoisily(ctx context.Context, plan Plan, random *rand.Rand) (result Result, err error) {
 	s := &noisySearch{Plan: plan, random: random, best: plan.Schedule, originalsLeft: originalReplays, styles: make([]Recurrence, len(styles))}
 	s.all = split(plan.Schedule, plan.Test).healedOnce(plan.Found.Reached)
-	s.needed = suspicion(plan, s.all)
+	s.needed, s.provokers = suspicion(plan, s.all), s.all.provokers(plan.Schedule)
 	for i := range s.all {
 		s.kept = append(s.kept, i)
 	}
@@ -124,7 +126,10 @@ func (s *noisySearch) opening() *candidate {
 			continue
 		}
 		order := slices.SortedStableFunc(slices.Values(s.kept), func(a, b int) int { return cmp.Compare(s.needed[b], s.needed[a]) })
-		if c := s.without(order[size:], 0); c != nil {
+		dropped := slices.DeleteFunc(slices.Clone(order[size:]), func(i int) bool {
+			return slices.ContainsFunc(order[:size], func(suspect int) bool { return s.provokers[suspect] == i })
+		})
+		if c := s.without(dropped, 0); c != nil && len(dropped) > 0 {
 			return c
 		}
 	}
@@ -152,6 +157,11 @@ func (s *noisySearch) toDrop() (dropped []int) {
 	shaken := make([]float64, len(s.needed))
 	for i, chance := range s.needed {
 		shaken[i] = chance * math.Exp(s.random.NormFloat64()/2)
+	}
+	for _, i := range s.kept {
+		if provoker := s.provokers[i]; provoker >= 0 {
+			shaken[provoker] = max(shaken[provoker], shaken[i])
+		}
 	}
 	order := slices.DeleteFunc(slices.Clone(s.kept), func(i int) bool { return s.needed[i] >= surelyNeeded })
 	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(shaken[a], shaken[b]) })

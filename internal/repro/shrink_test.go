@@ -204,3 +204,16 @@ func TestOutOfTimeKeepsWhatItHad(t *testing.T) {
 		t.Errorf("%v: %+v", err, r)
 	}
 }
+
+func TestASuspectStrikeIsTriedWithTheOpThatBroughtItsEvent(t *testing.T) {
+	plan := numbered(30, []int{19, 20}, always)
+	plan.Schedule.Ops[2*20].On, plan.Found.Time = &Event{Kind: "narrow"}, 20*time.Second
+	replay, sizes := plan.Replay, []int{}
+	plan.Replay = func(ctx context.Context, s Schedule) (Outcome, error) {
+		sizes = append(sizes, s.Faults(plan.Test))
+		return replay(ctx, s)
+	}
+	if r, err := Shrink(t.Context(), plan); err != nil || r.FaultsAfter != 2 || slices.Max(sizes) > 2 {
+		t.Errorf("%v: replayed %v faults", err, sizes)
+	}
+}

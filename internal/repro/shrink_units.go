@@ -2,6 +2,7 @@ package repro
 
 import (
 	"slices"
+	"time"
 
 	"qnemesis/internal/fault"
 	"qnemesis/internal/repro/schedule"
@@ -44,6 +45,19 @@ func (all units) owner(s Schedule, op Op, test *fault.Catalogue) (latest *unit) 
 		}
 	}
 	return latest
+}
+
+// provokers has, for each strike, the fault whose op or healing came just before it, since its event may not come otherwise. The rest have -1.
+func (all units) provokers(s Schedule) []int {
+	const soon = 3 * time.Second
+	provokers := make([]int, len(all))
+	for i, u := range all {
+		struck := u.positions[0]
+		provokers[i] = slices.IndexFunc(all, func(other unit) bool {
+			return s.Ops[struck].On != nil && slices.Contains(other.positions, struck-1) && s.Ops[struck].At-s.Ops[struck-1].At < soon
+		})
+	}
+	return provokers
 }
 
 // before returns the faults among the first n ops.
