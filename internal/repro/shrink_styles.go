@@ -8,6 +8,7 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
 	"qnemesis/internal/repro/schedule"
+	"qnemesis/internal/strategy/replay"
 	"qnemesis/learner"
 	"qnemesis/nemesis"
 )
@@ -75,13 +76,25 @@ func (s *noisySearch) styled(faults Schedule, style int) Schedule {
 	} else {
 		faults = loosen(faults)
 	}
-	faults = styles[style](faults, s.Test)
+	if faults = styles[style](faults, s.Test); style < len(styles)-1 {
+		faults = impatient(faults)
+	}
 	tail := minTail
 	if !s.Found.Undated {
 		tail = tailAfter(s.Schedule, s.Found)
 	}
 	faults.Until = (lastAt(faults) + tail).Round(time.Second)
 	return faults
+}
+
+// impatient has the strikes share the usual wait, since the events of many went with the faults that were dropped.
+func impatient(s Schedule) Schedule {
+	const least = 3 * time.Second
+	s.Patience = 0
+	if strikes := s.LongestWait() / replay.Patience; strikes > 0 {
+		s.Patience = max(least, (usualWait / strikes).Truncate(time.Second))
+	}
+	return s
 }
 
 func capRests(s Schedule, test nemesis.Setup) Schedule {

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"qnemesis/edn"
+	"qnemesis/internal/repro/schedule"
 	"qnemesis/nemesis"
 )
 
@@ -215,5 +216,15 @@ func TestASuspectStrikeIsTriedWithTheOpThatBroughtItsEvent(t *testing.T) {
 	}
 	if r, err := Shrink(t.Context(), plan); err != nil || r.FaultsAfter != 2 || slices.Max(sizes) > 2 {
 		t.Errorf("%v: replayed %v faults", err, sizes)
+	}
+}
+
+func TestACandidatesStrikesShareTheirWait(t *testing.T) {
+	for strikes, want := range map[int]time.Duration{0: 0, 1: usualWait, 3: usualWait, 10: 30 * time.Second} {
+		s := Schedule{Patience: time.Hour, Ops: slices.Repeat([]Op{{F: edn.Keyword("kill"), On: &Event{Kind: "narrow"}}}, strikes)}
+		saved, err := schedule.Parse([]byte(impatient(s).String()))
+		if err != nil || saved.LongestWait() != want {
+			t.Errorf("%d strikes wait for %v: %v", strikes, saved.LongestWait(), err)
+		}
 	}
 }

@@ -31,7 +31,7 @@ const SecondsMark = recipe.SecondsMark
 
 const (
 	// usualWait is added to that for strikes, which wait for their events.
-	usualWait = 10 * time.Second
+	usualWait = 15 * time.Second
 	// A command also sets its database up, which may mean building it, and checks the history.
 	usualOverhead, longestOverhead = 2 * time.Minute, 20 * time.Minute
 )

@@ -73,7 +73,7 @@
 
 (def ^:private file-rules
   {:finding a-string, :signature a-string, :target a-map, :seed [int? "an integer"]
-   :until a-time, :ops [sequential? "a vector"]})
+   :patience a-time, :until a-time, :ops [sequential? "a vector"]})
 (def ^:private op-rules
   {:at a-time, :f [any?], :value [any?], :offered? a-flag, :heals? a-flag, :on a-map})
 (def ^:private event-rules

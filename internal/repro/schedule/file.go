@@ -77,6 +77,9 @@ func (s Schedule) String() string {
 	for _, op := range s.Ops {
 		ops = append(ops, OpText(op))
 	}
+	if s.Patience > 0 {
+		entries = append(entries, ":patience "+seconds(s.Patience))
+	}
 	entries = append(entries, ":until "+seconds(s.Until), ":ops ["+strings.Join(ops, "\n       ")+"]")
 	return "{" + strings.Join(entries, "\n ") + "}\n"
 }
@@ -137,9 +140,9 @@ func parse(text []byte) (s Schedule, err error) {
 	if err != nil {
 		return s, err
 	}
-	file := fieldsOf(form, "finding", "signature", "target", "seed", "until", "ops")
+	file := fieldsOf(form, "finding", "signature", "target", "seed", "patience", "until", "ops")
 	file.require("ops")
-	s = Schedule{Finding: file.text("finding"), Signature: file.text("signature"), Until: file.time("until")}
+	s = Schedule{Finding: file.text("finding"), Signature: file.text("signature"), Patience: file.time("patience"), Until: file.time("until")}
 	s.Target = file.of("target", "a map", edn.KindMap)
 	s.Seed, _ = strconv.ParseInt(cmp.Or(file.of("seed", "an integer", edn.KindInt).Text, "1"), 10, 64)
 	items := file.of("ops", "a vector", edn.KindVector, edn.KindList).Items
@@ -158,7 +161,7 @@ func parse(text []byte) (s Schedule, err error) {
 			return s, s.blame(i, err)
 		}
 		if op.On != nil {
-			waits += replay.Patience
+			waits += cmp.Or(s.Patience, replay.Patience)
 		}
 		s.Ops, last = append(s.Ops, op), op.At
 	}

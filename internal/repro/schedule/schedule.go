@@ -26,7 +26,9 @@ type Schedule struct {
 	Seed   int64
 	// Until is when the final healing begins.
 	Until time.Duration
-	Ops   []Op
+	// Patience is how long each strike waits for its event, if not replay.Patience.
+	Patience time.Duration
+	Ops      []Op
 	// line finds an op in the file that the schedule came from, if it did.
 	line func(position int) int
 }
@@ -52,14 +54,14 @@ func Undoes(op, earlier Op, test *fault.Catalogue) bool {
 // Script is what the replay strategy is to play to a test, or an error if the test doesn't allow the schedule.
 func (s Schedule) Script(test nemesis.Setup) (replay.Script, error) {
 	s, err := s.Checked(test)
-	return replay.Script{Ops: s.Ops, Until: s.Until}, err
+	return replay.Script{Ops: s.Ops, Until: s.Until, Patience: s.Patience}, err
 }
 
 // LongestWait is how far its strikes can put it back.
 func (s Schedule) LongestWait() (wait time.Duration) {
 	for _, op := range s.Ops {
 		if op.On != nil && !op.OnlyFreezes() {
-			wait += replay.Patience
+			wait += cmp.Or(s.Patience, replay.Patience)
 		}
 	}
 	return wait

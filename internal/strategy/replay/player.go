@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -115,12 +116,13 @@ func (p *Player) propose(request protocol.Request) time.Duration {
 		return p.healOffered(request)
 	}
 	op, due, fired := p.s.Script.Ops[p.s.Next], p.due(p.s.Next), p.s.Fired
+	patience := cmp.Or(p.s.Script.Patience, Patience)
 	switch waiting := p.awaitsEvent(); {
-	case waiting && now < due+Patience:
-		return due + Patience
+	case waiting && now < due+patience:
+		return due + patience
 	case waiting:
-		p.depart(now, "%v went ahead after %v without %s", op.F, Patience, op.On.Kind)
-		p.s.Slip += Patience
+		p.depart(now, "%v went ahead after %v without %s", op.F, patience, op.On.Kind)
+		p.s.Slip += patience
 	case now < due && fired == nil:
 		return due
 	case op.On != nil && fired == nil:

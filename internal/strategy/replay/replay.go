@@ -31,6 +31,8 @@ type Script struct {
 	Ops []Op `cbor:"ops"`
 	// Until is when offered faults that are still in force are healed.
 	Until time.Duration `cbor:"until"`
+	// Patience, if it is set, takes the place of the usual one.
+	Patience time.Duration `cbor:"patience,omitempty"`
 }
 
 // Op is one nemesis op. With no F, it is only a freeze at On, released at once.
