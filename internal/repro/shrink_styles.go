@@ -8,7 +8,6 @@ import (
 	"qnemesis/edn"
 	"qnemesis/internal/fault"
 	"qnemesis/internal/repro/schedule"
-	"qnemesis/internal/strategy/replay"
 	"qnemesis/learner"
 	"qnemesis/nemesis"
 )
@@ -76,8 +75,8 @@ func (s *noisySearch) styled(faults Schedule, style int) Schedule {
 	} else {
 		faults = loosen(faults)
 	}
-	if faults = styles[style](faults, s.Test); style < len(styles)-1 {
-		faults = impatient(faults)
+	if faults = styles[style](faults, s.Test).Impatient(); style == len(styles)-1 {
+		faults.Patience = 0
 	}
 	tail := minTail
 	if !s.Found.Undated {
@@ -85,16 +84,6 @@ func (s *noisySearch) styled(faults Schedule, style int) Schedule {
 	}
 	faults.Until = (lastAt(faults) + tail).Round(time.Second)
 	return faults
-}
-
-// impatient has the strikes share the usual wait, since the events of many went with the faults that were dropped.
-func impatient(s Schedule) Schedule {
-	const least = 3 * time.Second
-	s.Patience = 0
-	if strikes := s.LongestWait() / replay.Patience; strikes > 0 {
-		s.Patience = max(least, (usualWait / strikes).Truncate(time.Second))
-	}
-	return s
 }
 
 func capRests(s Schedule, test nemesis.Setup) Schedule {

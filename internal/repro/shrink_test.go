@@ -220,9 +220,9 @@ func TestASuspectStrikeIsTriedWithTheOpThatBroughtItsEvent(t *testing.T) {
 }
 
 func TestACandidatesStrikesShareTheirWait(t *testing.T) {
-	for strikes, want := range map[int]time.Duration{0: 0, 1: usualWait, 3: usualWait, 10: 30 * time.Second} {
+	for strikes, want := range map[int]time.Duration{0: 0, 1: schedule.UsualWait, 3: schedule.UsualWait, 10: 30 * time.Second} {
 		s := Schedule{Patience: time.Hour, Ops: slices.Repeat([]Op{{F: edn.Keyword("kill"), On: &Event{Kind: "narrow"}}}, strikes)}
-		saved, err := schedule.Parse([]byte(impatient(s).String()))
+		saved, err := schedule.Parse([]byte(s.Impatient().String()))
 		if err != nil || saved.LongestWait() != want {
 			t.Errorf("%d strikes wait for %v: %v", strikes, saved.LongestWait(), err)
 		}

@@ -30,8 +30,6 @@ import (
 const SecondsMark = recipe.SecondsMark
 
 const (
-	// usualWait is added to that for strikes, which wait for their events.
-	usualWait = 15 * time.Second
 	// A command also sets its database up, which may mean building it, and checks the history.
 	usualOverhead, longestOverhead = 2 * time.Minute, 20 * time.Minute
 )
@@ -162,8 +160,8 @@ func (s *Stage) Play(ctx context.Context, script Schedule) (Performance, error) 
 		return Performance{}, err
 	}
 	longest := script.LongestWait()
-	result, err := s.playWithin(ctx, script, script.Until+min(longest, usualWait))
-	if err == nil && result.cutShort && longest > usualWait && slices.ContainsFunc(s.Command, hasSecondsMark) {
+	result, err := s.playWithin(ctx, script, script.Until+min(longest, schedule.UsualWait))
+	if err == nil && result.cutShort && longest > schedule.UsualWait && slices.ContainsFunc(s.Command, hasSecondsMark) {
 		return s.playWithin(ctx, script, script.Until+longest)
 	}
 	return result, err

@@ -67,6 +67,19 @@ func (s Schedule) LongestWait() (wait time.Duration) {
 	return wait
 }
 
+// UsualWait is how long a replay's strikes are expected to wait for their events, all told.
+const UsualWait = 15 * time.Second
+
+// Impatient has the strikes share the usual wait. On a real system some of a run's events don't come again, and more once faults are dropped.
+func (s Schedule) Impatient() Schedule {
+	const least = 3 * time.Second
+	s.Patience = 0
+	if strikes := s.LongestWait() / replay.Patience; strikes > 0 {
+		s.Patience = max(least, (UsualWait / strikes).Truncate(time.Second))
+	}
+	return s
+}
+
 // IsFor reports whether a finding is the one that the schedule is meant to bring back. With no signature, any will do.
 func (s Schedule) IsFor(found nemesis.Finding) bool {
 	return s.Signature == "" || finding.Matches(found.Signature, s.Signature) || finding.Matches(found.Alias, s.Signature)

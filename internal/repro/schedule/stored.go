@@ -47,7 +47,8 @@ func recordedSchedule(db *store.Store, folder string, doc nemesis.Document, test
 	if test.TargetSettings != "" {
 		saved, err = []byte(test.TargetSettings), nil
 	} else if errors.Is(err, fs.ErrNotExist) {
-		return Of(test, steps, until)
+		s, err = Of(test, steps, until)
+		return s.Impatient(), err
 	}
 	var spec struct {
 		Duration time.Duration `json:"duration"`
