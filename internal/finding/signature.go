@@ -2,6 +2,7 @@ package finding
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"qnemesis/internal/finding/crashlog"
@@ -40,7 +41,20 @@ func Matches(found, saved string) bool {
 	if summary, isCrash := strings.CutPrefix(saved, Crash+": "); isCrash && found == Signature(Crash, summary) {
 		return true
 	}
-	return found == saved || strings.HasSuffix(saved+": ", anomalies) && strings.HasPrefix(found, saved+": ")
+	return sameCycles(found) == sameCycles(saved) || strings.HasSuffix(saved+": ", anomalies) && strings.HasPrefix(found, saved+": ")
+}
+
+// antiDependencies are Elle's names for a cycle that has some. How many it has, and where, is luck.
+var antiDependencies = regexp.MustCompile(`\b(G-single|G-nonadjacent|G2)\b`)
+
+func sameCycles(signature string) string {
+	checker, list, named := strings.Cut(signature, anomalies)
+	if !named {
+		return signature
+	}
+	names := strings.Split(antiDependencies.ReplaceAllString(list, "G2"), ", ")
+	slices.Sort(names)
+	return checker + anomalies + strings.Join(slices.Compact(names), ", ")
 }
 
 // particulars are the parts of a message that differ between repeats: numbers, addresses and ids.
