@@ -88,8 +88,8 @@ func (p *planner) weigh(t turn, now situation, c fault.Choice, at aim) float64 {
 		return params.wideWeight
 	case !now.leads:
 		return 1
-	case now.length < 2*params.timer && c.Reach == 1 && effectOf(test, c) == protocol.Kill && p.canStrike(t):
-		return params.wideWeight // strikes do the same, and at better moments
+	case effectOf(test, c) == protocol.Kill && !stopsCluster(test, c, at) && p.canStrike(t):
+		return params.wideWeight // strikes make the brief ones at better moments, and a long one rules them out
 	}
 	return suits(now.length, effectOf(test, c), stopsCluster(test, c, at))
 }
