@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"qnemesis/internal/fault"
@@ -14,6 +15,8 @@ import (
 const (
 	// crashSlack is how far a process's end may be from the op that caused it.
 	crashSlack = time.Second
+	// clockLag is how far behind an agent's clock may be. It comes from the server, which hears late of the test's time on a starved machine.
+	clockLag = 5 * time.Second
 	// aftermath is how long after a panic the node's other signs belong to it.
 	aftermath = 5 * time.Second
 	// hearing is how long a node of a healed cluster may take to learn that it has been removed.
@@ -133,7 +136,7 @@ func (j *Judge) judgeCrashes(lastOp time.Duration, final bool) {
 	for len(log.Suspects) > 0 {
 		next := log.Suspects[0]
 		passed := next.settledAt()+crashSlack <= known
-		if !passed && !final {
+		if next.settledAt()+crashSlack+next.earlyBy() > known && !final {
 			return
 		}
 		log.Suspects = log.Suspects[1:]
@@ -150,6 +153,14 @@ func (s suspect) settledAt() time.Duration {
 	return s.Crash.Time
 }
 
+// earlyBy is how long before a kill the exit may be dated. Only one that looks like a kill's gets the benefit of that doubt.
+func (s suspect) earlyBy() time.Duration {
+	if s.Crash.Kind == protocol.Exit && strings.HasSuffix(s.Crash.Summary, "killed by SIGKILL") {
+		return clockLag
+	}
+	return 0
+}
+
 func (j *Judge) judge(s suspect) {
 	log, crash := &j.s.Crashes, s.Crash
 	last, crashedBefore := log.Reported[s.Node]
@@ -157,7 +168,7 @@ func (j *Judge) judge(s suspect) {
 		return
 	}
 	excused := slices.ContainsFunc(log.Excuses, func(e excuse) bool {
-		return e.From <= crash.Time && crash.Time <= e.To && e.covers([]int{s.Node})
+		return e.From-s.earlyBy() <= crash.Time && crash.Time <= e.To && e.covers([]int{s.Node})
 	})
 	if crash.Kind == protocol.Exit && excused && !selfInflicted.MatchString(crash.Summary) {
 		return

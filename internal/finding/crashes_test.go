@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
-	const second, segfault = time.Second, "db was killed by SIGSEGV"
+	const second, segfault, killed = time.Second, "db was killed by SIGSEGV", "db was killed by SIGKILL"
 	exit := func(at time.Duration) protocol.Crash {
 		return protocol.Crash{Time: at, Kind: protocol.Exit, Summary: "exit"}
 	}
@@ -25,19 +25,22 @@ func TestOnlyUnexplainedCrashesAreFindings(t *testing.T) {
 		crashes []protocol.Crash
 		want    []string
 	}{
-		"an exit on its own":          {nil, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
-		"a kill":                      {[]string{"kill"}, "n1", []protocol.Crash{exit(10 * second)}, nil},
-		"a kill of another node":      {[]string{"kill"}, "n2", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
-		"a failure to restart":        {[]string{"kill", "start"}, "n1", []protocol.Crash{exit(10 * second), exit(20 * second)}, []string{"exit"}},
-		"a pause":                     {[]string{"pause"}, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
-		"an unknown op":               {[]string{"nuke"}, "n2", []protocol.Crash{exit(10 * second)}, nil},
-		"a removed member":            {[]string{"remove-node"}, "n1", []protocol.Crash{exit(40 * second)}, nil},
-		"a removed member's segfault": {[]string{"remove-node"}, "n1", []protocol.Crash{{Time: 40 * second, Kind: protocol.Exit, Summary: segfault}}, []string{segfault}},
-		"a member that came back":     {[]string{"remove-node", "add-node"}, "n1", []protocol.Crash{exit(40 * second)}, []string{"exit"}},
-		"teardown":                    {nil, "n1", []protocol.Crash{exit(61 * second), panicked(62 * second)}, nil},
-		"a panic, seen after the end": {nil, "n1", []protocol.Crash{exit(30 * second), panicked(30*second + 1)}, []string{"panic 30.000000001s"}},
-		"a panic during a kill":       {[]string{"kill"}, "n1", []protocol.Crash{panicked(10 * second)}, []string{"panic 10s"}},
-		"a panic that recurs":         {nil, "n1", []protocol.Crash{panicked(10 * second), panicked(30 * second)}, []string{"panic 10s"}},
+		"an exit on its own":           {nil, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"a kill":                       {[]string{"kill"}, "n1", []protocol.Crash{exit(10 * second)}, nil},
+		"a kill, by a clock that lags": {[]string{"kill"}, "n1", []protocol.Crash{{Time: 7 * second, Kind: protocol.Exit, Summary: killed}}, nil},
+		"SIGKILL well before a kill":   {[]string{"kill"}, "n1", []protocol.Crash{{Time: 2 * second, Kind: protocol.Exit, Summary: killed}}, []string{killed}},
+		"an exit just before a kill":   {[]string{"kill"}, "n1", []protocol.Crash{exit(7 * second)}, []string{"exit"}},
+		"a kill of another node":       {[]string{"kill"}, "n2", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"a failure to restart":         {[]string{"kill", "start"}, "n1", []protocol.Crash{exit(10 * second), exit(20 * second)}, []string{"exit"}},
+		"a pause":                      {[]string{"pause"}, "n1", []protocol.Crash{exit(10 * second)}, []string{"exit"}},
+		"an unknown op":                {[]string{"nuke"}, "n2", []protocol.Crash{exit(10 * second)}, nil},
+		"a removed member":             {[]string{"remove-node"}, "n1", []protocol.Crash{exit(40 * second)}, nil},
+		"a removed member's segfault":  {[]string{"remove-node"}, "n1", []protocol.Crash{{Time: 40 * second, Kind: protocol.Exit, Summary: segfault}}, []string{segfault}},
+		"a member that came back":      {[]string{"remove-node", "add-node"}, "n1", []protocol.Crash{exit(40 * second)}, []string{"exit"}},
+		"teardown":                     {nil, "n1", []protocol.Crash{exit(61 * second), panicked(62 * second)}, nil},
+		"a panic, seen after the end":  {nil, "n1", []protocol.Crash{exit(30 * second), panicked(30*second + 1)}, []string{"panic 30.000000001s"}},
+		"a panic during a kill":        {[]string{"kill"}, "n1", []protocol.Crash{panicked(10 * second)}, []string{"panic 10s"}},
+		"a panic that recurs":          {nil, "n1", []protocol.Crash{panicked(10 * second), panicked(30 * second)}, []string{"panic 10s"}},
 	} {
 		x := newTrial()
 		x.Suspect(slices.Index(x.setup.Nodes, c.node), c.crashes)
