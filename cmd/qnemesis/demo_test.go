@@ -17,7 +17,7 @@ func TestDemoTellsWhatItFoundAndMeasuredInOneScreen(t *testing.T) {
 	}
 	adaptive, r := outcome.Comparison.Strategies["adaptive"].Overall(), outcome.Reproducer
 	for _, want := range []string{
-		"synced in the background", ":power-loss", "was acknowledged", fmt.Sprintf("%d of %d", adaptive.Found, adaptive.Trials),
+		"synced in the background", ":power-loss", "after it was restarted", fmt.Sprintf("%d of %d", adaptive.Found, adaptive.Trials),
 		"replay " + r.File, "report " + outcome.Run.Findings[0].ID, outcome.Report,
 	} {
 		if !strings.Contains(strings.Join(strings.Fields(story), " "), want) {

@@ -12,14 +12,15 @@ import (
 	"qnemesis/internal/protocol"
 )
 
-// timeToStrikeAll is how long it takes, over several seeds, to kill a node at each file operation of an occasion that a log line begins, once it has come.
+// timeToStrikeAll is the median time that it takes to kill a node at each file operation of an occasion that a log line begins, once it has come.
 // brings is asked of each op whether the occasion follows it, and told whether the last one was cut short.
-func timeToStrikeAll(t *testing.T, brings func(x *enginetest.Test, op protocol.Op, cutShort bool) bool, without ...protocol.Part) (total time.Duration) {
+func timeToStrikeAll(t *testing.T, brings func(x *enginetest.Test, op protocol.Op, cutShort bool) bool, without ...protocol.Part) time.Duration {
+	var times []time.Duration
 	occasion := []string{"log:began"}
 	for i := range 6 {
 		occasion = append(occasion, fmt.Sprint("file:sync ", string(rune('g'+i))))
 	}
-	for seed := range int64(8) {
+	for seed := range int64(21) {
 		x := triggeredTest(t, protocol.Adaptive, 0, 1, 2, 3)
 		rerunWith(x, func(setup *protocol.Setup) { setup.Seed, setup.Without = seed, without })
 		var came, cutShort bool
@@ -30,7 +31,7 @@ func timeToStrikeAll(t *testing.T, brings func(x *enginetest.Test, op protocol.O
 			}
 			return []string{"file:write log"}
 		}
-		for left := slices.Clone(occasion[1:]); len(left) > 0 && x.Now < time.Hour; came = false {
+		for left := slices.Clone(occasion[1:]); len(left) > 0 && x.Now < 20*time.Minute; came = false {
 			triggers := x.Turn().Triggers
 			if !came {
 				continue
@@ -43,9 +44,10 @@ func timeToStrikeAll(t *testing.T, brings func(x *enginetest.Test, op protocol.O
 				left = slices.DeleteFunc(left, func(kind string) bool { return kind == triggers[at].Kind })
 			}
 		}
-		total += x.Now - first
+		times = append(times, x.Now-first)
 	}
-	return total
+	slices.Sort(times)
+	return times[len(times)/2]
 }
 
 func endsALongPause(x *enginetest.Test, op protocol.Op) bool {
