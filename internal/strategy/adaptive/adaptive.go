@@ -80,6 +80,8 @@ type plannerState struct {
 	// Armed are the step's triggers. At most one of them strikes, and is then Fired.
 	Armed []armed `cbor:"armed"`
 	Fired armed   `cbor:"fired"`
+	// Strikes is not used, but saved campaigns have it.
+	Strikes int64 `cbor:"strikes,omitempty"`
 }
 
 func (p *planner) Parts() []checkpoint.Part {
