@@ -82,9 +82,10 @@ func (p *planner) mostOwed(kinds *signal.Kinds, s *spot, blows []blow) owed {
 		return best
 	case source == "file" && known.Files[known.kind(s.Key.Kind).File].isScratch():
 		worth *= params.lateWeight
-	case source != "file" && known.isExact(kinds, s.Key.Kind):
+	case !known.isExact(kinds, s.Key.Kind):
+	case source != "file":
 		kills = params.functionWeight
-	case source == "file" && known.isExact(kinds, s.Key.Kind):
+	default:
 		if kills = 1; s.Key.After == alone {
 			worth = 1
 		}
