@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"qnemesis/internal/agent/observe"
 	"qnemesis/internal/client"
 	"qnemesis/internal/protocol"
 )
@@ -38,7 +39,7 @@ type foldFollower struct {
 }
 
 func (f foldFollower) Run(ctx context.Context) {
-	for sleep(ctx, foldsInterval) {
+	for sleep(ctx, observe.UntilTick(foldsInterval)) {
 		f.learn(f.next(ctx))
 	}
 }

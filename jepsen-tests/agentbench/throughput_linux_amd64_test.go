@@ -3,6 +3,7 @@ package agentbench_test
 import (
 	"flag"
 	"math"
+	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -41,15 +42,12 @@ func BenchmarkThroughput(b *testing.B) {
 		time.Sleep(calibration)
 		var with, without, ratios []float64
 		var memory float64
-		for on := true; len(ratios) < *rounds; on = !on { // on and off, then off and on, so that drift favours neither
-			for i, state := range []bool{on, !on} {
-				if i > 0 {
-					c.switchAgents(state)
-					if c.settle(); state {
-						time.Sleep(sizingUp - settling)
-					}
-				}
-				if rate := c.rate(); state {
+		for order := rand.New(rand.NewPCG(1, 1)); len(ratios) < *rounds; {
+			// A fixed order can fall into step with the database's own rhythm, such as its garbage collector's.
+			first := order.IntN(2) == 0
+			for _, on := range []bool{first, !first} {
+				c.switchAgents(on)
+				if rate := c.rate(); on {
 					c.all.refresh()
 					with, memory = append(with, rate), max(memory, c.all.peakMegabytes())
 				} else {
@@ -75,14 +73,15 @@ type loadedCluster struct {
 	run *client.Run
 	// configs are the agents' settings as the adapter wrote them, by the process of each node's database.
 	configs map[*process]string
+	stopped bool
 }
 
 func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
 	s := must.Get(server.New(server.Config{Data: b.TempDir()}))
 	listener := httptest.NewServer(s)
 	workload := "set"
-	if suite[1] == "zookeeper" {
-		workload = "register" // a set would fill its heap within minutes
+	if suite[1] == "zookeeper" || suite[1] == "etcd" {
+		workload = "register" // a set would fill its heap within minutes, and one collection would then outlast a span
 	}
 	cmd := exec.CommandContext(b.Context(), suite[0], slices.Concat(suite[1:],
 		strings.Fields("-w "+workload+" --faults none --rate 1000000 --concurrency 8n --time-limit 3600"))...)
@@ -113,7 +112,12 @@ func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
 	return c
 }
 
+// switchAgents returns once the change has had its effect.
 func (c *loadedCluster) switchAgents(on bool) {
+	if on != c.stopped {
+		return
+	}
+	c.stopped = !on
 	for p, config := range c.configs {
 		args := []string{"stop"}
 		if on {
@@ -125,6 +129,9 @@ func (c *loadedCluster) switchAgents(on bool) {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			c.b.Fatalf("%v: %s", err, output)
 		}
+	}
+	if c.settle(); on {
+		time.Sleep(sizingUp - settling)
 	}
 }
 

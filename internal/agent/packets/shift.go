@@ -6,8 +6,8 @@ import "time"
 // only for a shift at the start of each cycle of the run's clock, which all the agents share.
 const cycle = 3 * time.Second
 
-// sparingCycles is how many go to each shift of a busy node whose machine has no CPU to spare.
-const sparingCycles = 8
+// On a machine with no CPU to spare, a node counts as busy at sparingRate of the usual, and then has one shift in sparingCycles.
+const sparingRate, sparingCycles = 0.4, 8
 
 // shift is when one direction is watched.
 type shift struct {
@@ -40,8 +40,12 @@ func (s *shift) watches(runTime time.Duration, sparing bool) bool {
 		s.resting = false
 		clear(s.counts)
 	case wasOn && !s.isOn:
+		most := s.busyRate * (s.to - s.from).Seconds()
+		if sparing {
+			most *= sparingRate
+		}
 		for _, count := range s.counts {
-			s.resting = s.resting || float64(count) > s.busyRate*(s.to-s.from).Seconds()
+			s.resting = s.resting || float64(count) > most
 		}
 	}
 	return !s.resting

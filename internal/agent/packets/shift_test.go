@@ -13,7 +13,7 @@ func TestOnlyABusyNodeRestsAndNoSendIsMissedWhoseReceiveIsSeen(t *testing.T) {
 	}
 	for at, want := range map[load][2]float64{
 		{20, false}: {1, 1}, {40, false}: {1, 0.1}, {200, false}: {0.14, 0.1},
-		{20, true}: {1, 1}, {40, true}: {1, 0.02}, {200, true}: {0.02, 0.02},
+		{8, true}: {1, 1}, {16, true}: {1, 0.02}, {40, true}: {0.02, 0.02}, {200, true}: {0.02, 0.02},
 	} {
 		// The two nodes' ticks are out of step.
 		for skew := time.Duration(0); skew < tick; skew += 7 * time.Millisecond {
