@@ -142,7 +142,7 @@ func struck(s spell) string {
 
 // tellCrash speaks of the node's last kill if it was coming back from that, and otherwise as of any finding.
 func (j *Judge) tellCrash(found *protocol.Finding, node int) {
-	cause := ": " + strings.TrimRight(crashlog.Headline(found.Summary), ".")
+	cause := ": " + crashlog.Headline(found.Summary)
 	j.tell(found, explain.Account{Lead: found.Node + " crashed at " + explain.Seconds(found.Time), Rest: cause, From: found.Time, Time: found.Time, Node: found.Node})
 	for _, s := range slices.Backward(j.s.Spells) {
 		if s.Effect != protocol.Kill || !slices.Contains(s.Nodes, node) || s.Healing > found.Time {

@@ -51,6 +51,8 @@ var (
 	zapMessage = pattern(`"(?:msg|message)":\s*"((?:[^"\\]|\\.)*)`)
 	zapError   = pattern(`"error":\s*"((?:[^"\\]|\\.)*)`)
 
+	mongoLine = pattern(`^\{"t":\{"\$date":"[^"]*"\},"s":"[FE]",.*?"msg":"((?:[^"\\]|\\.)+)"(?:,"attr":(.*?))?\}?$`)
+
 	fatal = pattern(`^(?:\{.*?"level":\s*"(?i:fatal)"|(?:[^\t]+\t)?(?i:fatal)\t|F\d{4,8} <clock> |\S+ <clock> C \| |SIG[A-Z]+: )`)
 )
 
@@ -93,7 +95,7 @@ func Uncoloured(line string) string {
 
 // simplify takes off one layer, if there is one. What it changes, it shortens.
 func simplify(line string) string {
-	for _, step := range []func(string) string{firstLine, Uncoloured, fromZap, fromTarget, withoutPreamble, fromRuntime, clip} {
+	for _, step := range []func(string) string{firstLine, Uncoloured, fromZap, fromTarget, withoutPreamble, fromRuntime, clip, fromMongo} {
 		if shorter := step(line); shorter != line {
 			return shorter
 		}
@@ -140,6 +142,9 @@ func fromZap(line string) string {
 		return "fatal: " + message + ": " + cause
 	}
 }
+
+// fromMongo keeps the attributes, which tell one assertion from another. It comes after clip, as stored signatures were cut before it.
+func fromMongo(line string) string { return mongoLine.ReplaceAllString(line, "$1 $2") }
 
 func field(name *regexp.Regexp, fields string) string {
 	match := name.FindStringSubmatch(fields)
