@@ -179,7 +179,10 @@ func Select(bugs []Bug, names []string) ([]Bug, error) {
 	chosen := slices.DeleteFunc(slices.Clone(bugs), func(b Bug) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return calls(name, b) }) && !slices.Contains(inSets, b.inComparison())
 	})
-	if err == nil && len(chosen) == 0 {
+	switch {
+	case err != nil && len(published) < len(bugs):
+		err = fmt.Errorf("%w, %s", err, ours)
+	case err == nil && len(chosen) == 0:
 		err = errors.New("no bug is chosen")
 	}
 	return chosen, err

@@ -82,9 +82,9 @@ func TestSelect(t *testing.T) {
 			t.Errorf("%s gives %v, want %s", names, got, want)
 		}
 	}
-	for _, name := range []string{"c", "none"} {
-		if got, err := Select(bugs, []string{name}); err == nil {
-			t.Errorf("%s gives %v", name, got)
+	for name, want := range map[string]string{"c": ", ours", "none": "no bug is chosen"} {
+		if got, err := Select(bugs, []string{name}); !strings.HasSuffix(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v, %v", name, got, err)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (s Schedule) Script(test nemesis.Setup) (replay.Script, error) {
 func (s Schedule) patience() time.Duration { return cmp.Or(s.Patience, replay.Patience) }
 
 // waits counts the strikes that hold up the rest until their events come.
-func (s Schedule) waits() (count time.Duration) {
+func (s Schedule) waits() (count int) {
 	for _, op := range s.Ops {
 		if op.On != nil && !op.OnlyFreezes() {
 			count++
@@ -70,7 +70,7 @@ func (s Schedule) waits() (count time.Duration) {
 }
 
 // LongestWait is how far its strikes can put it back.
-func (s Schedule) LongestWait() time.Duration { return s.waits() * s.patience() }
+func (s Schedule) LongestWait() time.Duration { return time.Duration(s.waits()) * s.patience() }
 
 // UsualWait is how long a replay's strikes are expected to wait for their events, all told.
 const UsualWait = 15 * time.Second
@@ -79,7 +79,7 @@ const UsualWait = 15 * time.Second
 func (s Schedule) Impatient() Schedule {
 	const least = 3 * time.Second
 	if s.Patience = 0; s.waits() > 0 {
-		s.Patience = max(least, (UsualWait / s.waits()).Truncate(time.Second))
+		s.Patience = max(least, (UsualWait / time.Duration(s.waits())).Truncate(time.Second))
 	}
 	return s
 }
