@@ -16,7 +16,8 @@
    :by-name   #{:membership}
    :checkers  {:crashes (checker/log-file-pattern db/crash-pattern db/log-name)}
    :agent     {:process "nats-server"}
-   :flags     [[nil "--sync-always" "Sync every write before acknowledging it, rather than every two minutes."]]
+   :flags     [[nil "--sync-always" "Sync every write before acknowledging it, rather than every two minutes."]
+               [nil "--debug-log" "Have the servers log each step of Raft."]]
    :variant   #(when (:sync-always %) "sync-always")})
 
 (defn -main [& args]

@@ -20,11 +20,12 @@
 
 (def ^:private most-replicas 5)
 
-(defn- settings [{:keys [nodes sync-always faults]} node server-name]
+(defn- settings [{:keys [nodes sync-always debug-log faults]} node server-name]
   (cond-> {:server_name server-name
            :port        wire/port
            :jetstream   (cond-> {:store_dir (daemon/data-dir daemon)}
                           sync-always (assoc :sync_interval "always"))}
+    debug-log (assoc :debug true)
     (:membership faults) (assoc :accounts servers/accounts)
     (next nodes) (assoc :cluster {:name   "jepsen"
                                   :port   6222
