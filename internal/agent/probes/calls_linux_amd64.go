@@ -3,19 +3,19 @@ package probes
 import "golang.org/x/sys/unix"
 
 // fileCalls are the system calls that change files. A rename or a link goes by its new name.
-// The plainWrites must come first.
+// The repeatedCalls must come first.
 var fileCalls = []fileCall{
 	{name: "write", number: unix.SYS_WRITE, does: opWrite, fd: arg0},
 	{name: "writev", number: unix.SYS_WRITEV, does: opWrite, fd: arg0},
 	{name: "pwrite64", number: unix.SYS_PWRITE64, does: opWrite, fd: arg0},
 	{name: "pwritev", number: unix.SYS_PWRITEV, does: opWrite, fd: arg0},
 	{name: "pwritev2", number: unix.SYS_PWRITEV2, does: opWrite, fd: arg0},
+	{name: "fsync", number: unix.SYS_FSYNC, does: opSync, fd: arg0},
+	{name: "fdatasync", number: unix.SYS_FDATASYNC, does: opSync, fd: arg0},
 	{name: "sendfile64", number: unix.SYS_SENDFILE, does: opWrite, fd: arg0},
 	{name: "splice", number: unix.SYS_SPLICE, does: opWrite, fd: arg2},
 	{name: "copy_file_range", number: unix.SYS_COPY_FILE_RANGE, does: opWrite, fd: arg2},
 	{name: "io_submit", number: unix.SYS_IO_SUBMIT, does: opWrite, requests: arg2},
-	{name: "fsync", number: unix.SYS_FSYNC, does: opSync, fd: arg0},
-	{name: "fdatasync", number: unix.SYS_FDATASYNC, does: opSync, fd: arg0},
 	{name: "open", number: unix.SYS_OPEN, does: opCreate, fd: result, flags: arg1},
 	{name: "openat", number: unix.SYS_OPENAT, does: opCreate, fd: result, flags: arg2},
 	{name: "openat2", number: unix.SYS_OPENAT2, does: opCreate, fd: result},

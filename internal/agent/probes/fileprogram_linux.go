@@ -52,8 +52,8 @@ const regs, object, fd, task = asm.R7, asm.R7, asm.R8, asm.R9
 
 func (f *files) instructions(k *kernel, l *layout) code {
 	return slices.Concat(
-		k.onlyNearby(l), f.onlyFileCalls(), f.skipBusyWrites(k, l), f.onlyDatabase(l), k.onlyThisNode(),
-		readArguments(), findFile(l), spellPath(l), f.shapePath(), hashDetail(), f.keepWritten(),
+		k.onlyNearby(l), f.onlyFileCalls(), f.skipRepeats(k, l), f.onlyDatabase(l), k.onlyThisNode(),
+		readArguments(), findFile(l), spellPath(l), f.shapePath(), hashDetail(), f.keepRepeat(),
 		k.checkTrap(), k.remember(fewEvents), k.report(detailBytes, true),
 	)
 }

@@ -33,8 +33,8 @@ type tables struct {
 // files is the eBPF program that reports file operations, and its own maps.
 type files struct {
 	links []link.Link
-	// programs has the names of the database's executables, and written a kindID by stackWritten.
-	programs, written, tables, scratch *ebpf.Map
+	// programs has the names of the database's executables, and repeats a kindID by stackRepeat.
+	programs, repeats, tables, scratch *ebpf.Map
 	kinds                              *observe.Kinds
 }
 
@@ -56,7 +56,7 @@ func (p *Probes) WatchFiles() error {
 func (f *files) attach(k *kernel) error {
 	err := makeMaps(map[**ebpf.Map]*ebpf.MapSpec{
 		&f.programs: {Name: "programs", Type: ebpf.Hash, KeySize: programBytes, ValueSize: 1, MaxEntries: maxPrograms},
-		&f.written:  {Name: "written", Type: ebpf.LRUHash, KeySize: 8, ValueSize: 8, MaxEntries: writtenFiles},
+		&f.repeats:  {Name: "repeats", Type: ebpf.LRUHash, KeySize: 8, ValueSize: 8, MaxEntries: repeatedFiles},
 		&f.tables:   {Name: "tables", Type: ebpf.Array, KeySize: 4, ValueSize: tableBytes, MaxEntries: 1},
 		&f.scratch:  {Name: "scratch", Type: ebpf.PerCPUArray, KeySize: 4, ValueSize: scratchBytes, MaxEntries: 1},
 	})
@@ -123,7 +123,7 @@ func (f *files) detach() {
 
 func (f *files) close() {
 	f.detach()
-	for _, m := range []*ebpf.Map{f.programs, f.written, f.tables, f.scratch} {
+	for _, m := range []*ebpf.Map{f.programs, f.repeats, f.tables, f.scratch} {
 		m.Close()
 	}
 }

@@ -194,15 +194,26 @@ func TestATrapWithAPastFreezesAtTheFirstWriteAfterIt(t *testing.T) {
 	}
 }
 
+func TestAThinnedSyncStillFreezes(t *testing.T) {
+	f := startFiling(t)
+	f.db.Do(calls("create wal") + strings.Repeat(calls("write; fsync"), 50))
+	f.freezeAt("file:sync wal")
+	f.db.Tell(calls("write; write; fsync; write"))
+	observetest.Await(t, "the freeze", frozen{db: f.db}.stopped)
+	if size := must.Get(os.Stat(filepath.Join(f.data, "wal"))).Size(); size != 52 {
+		t.Errorf("frozen after %d writes, want 52", size)
+	}
+}
+
 func TestABusyKindIsThinnedAndHidesNoOther(t *testing.T) {
 	f := startFiling(t)
 	began := time.Now()
-	f.db.Do(calls("create wal") + strings.Repeat("write\n", 20_000) + calls("rename wal old; write; create log; write"))
+	f.db.Do(calls("create wal") + strings.Repeat("write\n", 20_000) + calls("fsync; rename wal old; write; create log; write"))
 	periods := int(time.Since(began)>>periodBits) + 2
 	f.stop()
 	got := f.sink.Report()
-	if kinds := got.Kinds(); len(kinds) > periods*eventsPerPeriod+6 || got.Dropped > 0 ||
-		!slices.Equal(slices.Compact(kinds), []string{"file:create wal", "file:write wal", "file:rename old", "file:write old", "file:create log", "file:write log"}) {
+	if kinds := got.Kinds(); len(kinds) > periods*eventsPerPeriod+7 || got.Dropped > 0 ||
+		!slices.Equal(slices.Compact(kinds), []string{"file:create wal", "file:write wal", "file:sync wal", "file:rename old", "file:write old", "file:create log", "file:write log"}) {
 		t.Errorf("in %d periods, dropped %d and got %q", periods, got.Dropped, got.Kinds())
 	}
 }

@@ -6,34 +6,35 @@ import (
 	"github.com/cilium/ebpf/asm"
 )
 
-// Nearly all of a busy database's calls are writes that go unreported: to sockets, or to a file
+// Nearly all of a busy database's calls are writes and syncs that go unreported: to sockets, or to a file
 // whose kind is being thinned. This part of the program ends those before any name is read.
 
 const (
-	// plainWrites is how many of fileCalls write to the descriptor that is their first argument.
-	plainWrites = 5
-	// writtenFiles is how many have their kinds kept.
-	writtenFiles = 4096
-	// stackWritten stands for a process, a file and its name, in a plain write. It is otherwise 0.
-	stackWritten = stackProgram - 8
+	// repeatedCalls is how many of fileCalls write to or sync the descriptor that is their first argument.
+	repeatedCalls = 7
+	// repeatedFiles is how many have their kinds kept.
+	repeatedFiles = 4096
+	// stackRepeat stands for one of those calls, a process, a file and its name. For other calls it is 0.
+	stackRepeat = stackProgram - 8
 )
 
-func (f *files) skipBusyWrites(k *kernel, l *layout) code {
+func (f *files) skipRepeats(k *kernel, l *layout) code {
 	const file, isStream = asm.R6, 1 << 21 // FMODE_STREAM
-	block := append(zero(asm.RFP, stackWritten, 8), asm.LoadMem(asm.R2, regs, callNumber, asm.DWord))
-	for _, call := range fileCalls[:plainWrites] {
-		block = append(block, asm.JEq.Imm(asm.R2, call.number, "plain write"))
+	block := append(zero(asm.RFP, stackRepeat, 8), asm.LoadMem(asm.R2, regs, callNumber, asm.DWord))
+	for _, call := range fileCalls[:repeatedCalls] {
+		block = append(block, asm.JEq.Imm(asm.R2, call.number, "repeated call"))
 	}
 	return slices.Concat(block,
-		code{asm.Ja.Label("in full"), asm.LoadMem(fd, regs, arg0, asm.Word).WithSymbol("plain write")},
+		code{asm.Ja.Label("in full"), asm.LoadMem(fd, regs, arg0, asm.Word).WithSymbol("repeated call")},
 		openFile(file, l),
 		read(asm.FnProbeReadKernel, asm.R1, file, l.of("file.f_mode"), asm.Word),
 		code{asm.JSet.Imm(asm.R1, isStream, "exit")},
 
 		follow(file, file, l.of("file.f_path.dentry"), l.of("dentry.d_name.hash_len")), // the hash is of the folder too
 		code{asm.LoadMem(asm.R1, task, int16(l.of("task_struct.tgid")), asm.Word), asm.LSh.Imm(asm.R1, 40)},
-		code{asm.Xor.Reg(file, asm.R1), asm.StoreMem(asm.RFP, stackWritten, file, asm.DWord)},
-		lookUp(f.written, asm.RFP, stackWritten),
+		code{asm.Xor.Reg(file, asm.R1), asm.LoadMem(asm.R1, regs, callNumber, asm.DWord), asm.Add.Reg(file, asm.R1)},
+		code{asm.StoreMem(asm.RFP, stackRepeat, file, asm.DWord)},
+		lookUp(f.repeats, asm.RFP, stackRepeat),
 		code{asm.JEq.Imm(asm.R0, 0, "in full")},
 		copyWord(asm.RFP, stackKind, asm.R0, 0),
 		k.exitIfThinned("in full"),
@@ -60,13 +61,13 @@ func (k *kernel) exitIfThinned(otherwise string) code {
 	)
 }
 
-// keepWritten notes stackKind for the file's next plain writes.
-func (f *files) keepWritten() code {
+// keepRepeat notes stackKind for the file's next such calls.
+func (f *files) keepRepeat() code {
 	return slices.Concat(
-		code{asm.LoadMem(asm.R1, asm.RFP, stackWritten, asm.DWord), asm.JEq.Imm(asm.R1, 0, "kept")},
-		pointAt(asm.R2, asm.RFP, stackWritten), pointAt(asm.R3, asm.RFP, stackKind),
+		code{asm.LoadMem(asm.R1, asm.RFP, stackRepeat, asm.DWord), asm.JEq.Imm(asm.R1, 0, "kept")},
+		pointAt(asm.R2, asm.RFP, stackRepeat), pointAt(asm.R3, asm.RFP, stackKind),
 		code{
-			asm.Mov.Imm(asm.R4, 0), asm.LoadMapPtr(asm.R1, f.written.FD()), asm.FnMapUpdateElem.Call(),
+			asm.Mov.Imm(asm.R4, 0), asm.LoadMapPtr(asm.R1, f.repeats.FD()), asm.FnMapUpdateElem.Call(),
 			asm.Mov.Imm(asm.R1, 0).WithSymbol("kept"),
 		},
 	)
