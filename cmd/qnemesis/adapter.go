@@ -31,7 +31,9 @@ that add it to a Leiningen or deps.edn project.`,
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), `The adapter is in %s. Add it to your test's project:
   project.clj   :source-paths ["src" %q]
   deps.edn      qnemesis/adapter {:local/root %[1]q}
-Then wrap the test: (qnemesis.jepsen/wrap-test (my-test opts))
+Then run the test unedited, with your own main in place of my.main:
+  lein run -m qnemesis.launch my.main test
+Or wrap it: (qnemesis.jepsen/wrap-test (my-test opts))
 `, folder, filepath.ToSlash(filepath.Join(folder, "src")))
 			return err
 		},
