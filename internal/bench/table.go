@@ -58,7 +58,11 @@ func Load(path string) (bugs []Bug, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	rows := csv.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	rows := csv.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
 	rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord = '\t', true, -1
 	var header []string
 	for {

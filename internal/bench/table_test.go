@@ -37,6 +37,7 @@ func TestATableIsTheSameHoweverItWasSaved(t *testing.T) {
 	for how, text := range map[string]string{
 		"a capital":      strings.Replace(sample, "suite", "Suite", 1),
 		"CRLF and a BOM": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"CR alone":       strings.ReplaceAll(sample, "\n", "\r"),
 		"UTF-16":         string(wide),
 		"padded":         strings.ReplaceAll(sample, "\t", " \t ") + "\n\n",
 		"quoted cells":   strings.Replace(sample, `^crash: "boom"`, `"^crash: ""boom"""`, 1),
