@@ -81,6 +81,9 @@ func (s Suites) Compared(bugs []Bug, runLength time.Duration) (listed []experime
 	if runLength < time.Second || runLength%time.Second != 0 {
 		return nil, nil, fmt.Errorf("a run lasts a whole number of seconds, not %v", runLength)
 	}
+	if i := slices.IndexFunc(bugs, func(b Bug) bool { return b.Ours != bugs[0].Ours }); i >= 0 {
+		return nil, nil, fmt.Errorf("compare %s apart from %s: a bug that a strategy of ours found would flatter it in a mean with published bugs", bugs[i].ID, bugs[0].ID)
+	}
 	flags := []string{"--time-limit", fmt.Sprint(int64(runLength / time.Second)), "--test-count", testsInOneJVM}
 	known = map[string]experiment.KnownBug{}
 	for _, bug := range bugs {

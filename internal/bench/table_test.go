@@ -100,6 +100,13 @@ func TestABugOfOursWithNoControlIsNeverCalledFixed(t *testing.T) {
 	}
 }
 
+func TestOurBugsAreNeverAveragedWithPublishedOnes(t *testing.T) {
+	mixed := must.Get(Select(must.Get(loadText(t, sample)), []string{"all", "ours"}))
+	if listed, _, err := (Suites{}).Compared(mixed, time.Minute); !strings.Contains(fmt.Sprint(err), "apart from") {
+		t.Errorf("got %v, %v", listed, err)
+	}
+}
+
 func TestEveryKeptBugHasASuiteAndASchedule(t *testing.T) {
 	suites := Suites{Folder: testneed.Repo("jepsen-tests")}
 	var listed []string
