@@ -3,7 +3,6 @@ package probes
 import "golang.org/x/sys/unix"
 
 // fileCalls are the system calls that change files. A rename or a link goes by its new name.
-// The repeatedCalls must come first.
 var fileCalls = []fileCall{
 	{name: "write", number: unix.SYS_WRITE, does: opWrite, fd: arg0},
 	{name: "writev", number: unix.SYS_WRITEV, does: opWrite, fd: arg0},

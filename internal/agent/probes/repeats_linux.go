@@ -10,8 +10,6 @@ import (
 // whose kind is being thinned. This part of the program ends those before any name is read.
 
 const (
-	// repeatedCalls is how many of fileCalls write to or sync the descriptor that is their first argument.
-	repeatedCalls = 7
 	// repeatedFiles is how many have their kinds kept.
 	repeatedFiles = 4096
 	// stackRepeat stands for one of those calls, a process, a file and its name. For other calls it is 0.
@@ -21,8 +19,10 @@ const (
 func (f *files) skipRepeats(k *kernel, l *layout) code {
 	const file, isStream = asm.R6, 1 << 21 // FMODE_STREAM
 	block := append(zero(asm.RFP, stackRepeat, 8), asm.LoadMem(asm.R2, regs, callNumber, asm.DWord))
-	for _, call := range fileCalls[:repeatedCalls] {
-		block = append(block, asm.JEq.Imm(asm.R2, call.number, "repeated call"))
+	for _, call := range fileCalls {
+		if call.fd == arg0 && (call.does == opWrite || call.does == opSync) {
+			block = append(block, asm.JEq.Imm(asm.R2, call.number, "repeated call"))
+		}
 	}
 	return slices.Concat(block,
 		code{asm.Ja.Label("in full"), asm.LoadMem(fd, regs, arg0, asm.Word).WithSymbol("repeated call")},
