@@ -11,6 +11,11 @@
 (defn definite [error] (failure error true))
 (defn indefinite [error] (failure error false))
 
+(defn rethrow
+  "Throws again a failure that `recover` handed over."
+  [{:keys [error definite?]}]
+  (throw (failure error definite?)))
+
 (defn recover
   "Returns (f), or else (on-failure {:error … :definite? …}). Other exceptions pass."
   [f on-failure]
@@ -47,10 +52,10 @@
   "Calls f until it doesn't fail. Throws the first failure to come after some seconds."
   [seconds f]
   (let [deadline (+ (util/linear-time-nanos) (util/secs->nanos seconds))
-        again    (fn [{:keys [error definite?]}]
+        again    (fn [failed]
                    (if (< (util/linear-time-nanos) deadline)
                      ::again
-                     (throw (failure error definite?))))]
+                     (rethrow failed)))]
     (loop []
       (let [result (recover f again)]
         (if (= ::again result)

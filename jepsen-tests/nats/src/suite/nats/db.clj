@@ -91,9 +91,9 @@
   (remove-member! [_ test id]
     (let [retire! #(swap! names dissoc (:node id))]
       (failure/recover #(do (servers/remove! (:nodes test) id) (retire!))
-                       (fn [{:keys [error definite?]}]
-                         (when-not definite? (retire!))
-                         (throw ((if definite? failure/definite failure/indefinite) error))))))
+                       (fn [failed]
+                         (when-not (:definite? failed) (retire!))
+                         (failure/rethrow failed)))))
   ;; A server joins by starting.
   (add-member! [this test node]
     (c/with-node test node

@@ -36,10 +36,7 @@
 (defn- unless-refused
   "Returns (f), or (otherwise) if the server refuses it for that reason."
   [reason f otherwise]
-  (failure/recover f (fn [{:keys [error definite?]}]
-                       (if (= reason error)
-                         (otherwise)
-                         (throw ((if definite? failure/definite failure/indefinite) error))))))
+  (failure/recover f #(if (= reason (:error %)) (otherwise) (failure/rethrow %))))
 
 (defn- encode ^bytes [value] (.getBytes (str value) "UTF-8"))
 
@@ -104,8 +101,13 @@
    (if (:quorum-reads test) (write-barrier! session) (sync! session))
    (first (value-and-version session path))))
 
-(defn- write! [session path value]
-  (unless-refused :no-node #(overwrite! session path value -1) #(create! session path value)))
+(defn- write!
+  "Losing the race to create a key must not fail, since a failure closes the session,
+  and ZooKeeper's client then holds up every session in the JVM for 100 ms."
+  [session path value]
+  (let [overwrite #(overwrite! session path value -1)
+        create    #(create! session path value)]
+    (unless-refused :no-node overwrite #(unless-refused :node-exists create overwrite))))
 
 (defn- cas! [session path [expected value]]
   (let [[found version] (failure/without-effect (value-and-version session path))]
