@@ -26,8 +26,7 @@ const (
 	crashSpan = 300 * time.Millisecond
 )
 
-// launchWords are in the line that Jepsen's start-daemon! adds to a log.
-var launchWords = []byte(" Jepsen starting ")
+var launchWords = []byte(logs.LaunchWords)
 
 type nodeLogs []*nodeLog
 

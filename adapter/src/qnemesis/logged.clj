@@ -25,6 +25,7 @@
 (def ^:private max-matches "Dating each of a node's takes a reading of its logs." 64)
 (def ^:private crash-nanos "Matches that come closer together are of one crash." 500000000)
 (def ^:private max-line-chars 400)
+(def ^:private launch-words "start-daemon!'s own line, whose arguments and environment can be secret." " Jepsen starting ")
 
 (defn- latest-instant
   "The latest moment that a line's timestamp can stand for. With no zone, it is in this machine's."
@@ -83,7 +84,8 @@
          (vec (for [line  (line-seq in)
                     :let  [text (subs line 0 (min (count line) max-line-chars))
                            time (some->> (latest-instant text) (time-in-run logs))]
-                    :when (and time (some #(<= (- time reach-nanos) % (+ time reach-nanos)) moments))]
+                    :when (and time (not (str/includes? text launch-words))
+                               (some #(<= (- time reach-nanos) % (+ time reach-nanos)) moments))]
                 {:node node, :time time, :text text})))
        (catch IOException _ nil)))
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,10 @@ const (
 	// maxListedBinaries leaves room for other problems.
 	maxListedBinaries = 8
 )
+
+// LaunchWords are in the line that Jepsen's start-daemon! adds to a log, even if the system is already running.
+// That line is no event of the system's, and has its arguments and environment, which can be secret.
+const LaunchWords = " Jepsen starting "
 
 // Inspector sees each line first, and returns true to keep it from becoming an event.
 type Inspector func(at time.Duration, line string) (claimed bool)
@@ -203,7 +208,7 @@ func (f *Follower) closeWhere(finished func(*file) bool) {
 func (f *Follower) reporter(open *file) func(line string) {
 	return func(line string) {
 		at := observe.Now()
-		if f.inspect(at, line) {
+		if strings.Contains(line, LaunchWords) || f.inspect(at, line) {
 			return
 		}
 		if open.noisy {

@@ -45,6 +45,8 @@ func TestEachLineIsReportedOnce(t *testing.T) {
 	expect("log:one")
 	add(t, path, "halves\r\n")
 	expect("log:two halves")
+	add(t, path, "2026-01-02 03:04:05 Jepsen starting /bin/db --password swordfish\nstarting\n")
+	expect("log:starting")
 
 	must.Do(os.Rename(path, path+".1"))
 	add(t, path+".1", "late\n")
