@@ -128,7 +128,8 @@ Each trial is saved as it ends, so the same command resumes.`,
 		},
 	}
 	trials.addTrialFlags(cmd)
-	cmd.Flag("strategies").DefValue = "[jepsen,adaptive]"
+	strategies := cmd.Flag("strategies")
+	strategies.DefValue, strategies.Usage = "[jepsen,adaptive]", "the strategies, the baseline first; also adaptive-no-agent"
 	cmd.Flags().DurationVar(&runLength, "run-length", time.Minute, "the time limit of each run")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"qnemesis/internal/must"
@@ -25,21 +26,43 @@ const commandsPreface = `# Commands
 Each command's ` + "`--help`" + ` also has examples and its exit statuses. For completion, run ` + "`source <(qnemesis completion bash)`" + `, or zsh or fish.
 `
 
+// flagLines describes a command's own flags, by name.
+func flagLines(cmd *cobra.Command) map[string]string {
+	lines := map[string]string{}
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
+		_, usage := pflag.UnquoteUsage(f)
+		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+			usage += " (default " + strings.Trim(f.DefValue, "[]") + ")"
+		}
+		lines[f.Name] = fmt.Sprintf("%-25s %s\n", strings.TrimSuffix("--"+f.Name+", -"+f.Shorthand, ", -"), usage)
+	})
+	return lines
+}
+
 func commandsPage() string {
-	page := commandsPreface
-	for _, cmd := range withSubcommands(rootCommand())[1:] {
-		if cmd.Hidden {
+	page, root := commandsPreface, rootCommand()
+	compare, _, err := root.Find([]string{"compare"})
+	must.Do(err)
+	for _, cmd := range withSubcommands(root)[1:] {
+		if cmd.Hidden && !cmd.HasSubCommands() {
 			continue
 		}
-		page += fmt.Sprintf("\n## `%s`\n\n%s.\n\n```text\n", strings.TrimSuffix(strings.TrimPrefix(cmd.UseLine(), "qnemesis "), " [flags]"), cmd.Short)
-		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			_, usage := pflag.UnquoteUsage(f)
-			if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
-				usage += " (default " + strings.Trim(f.DefValue, "[]") + ")"
+		page += fmt.Sprintf("\n## `%s`\n\n%s.", strings.TrimSuffix(strings.TrimPrefix(cmd.UseLine(), "qnemesis "), " [flags]"), cmd.Short)
+		var own, shared []string
+		for name, line := range flagLines(cmd) {
+			if cmd != compare && cmd.Name() == compare.Name() && line == flagLines(compare)[name] {
+				shared = append(shared, "`--"+name+"`")
+			} else {
+				own = append(own, line)
 			}
-			page += fmt.Sprintf("%-25s %s\n", strings.TrimSuffix("--"+f.Name+", -"+f.Shorthand, ", -"), usage)
-		})
-		page += "```\n"
+		}
+		if slices.Sort(shared); shared != nil {
+			page += " It also takes these flags of `compare`: " + strings.Join(shared, ", ") + "."
+		}
+		page += "\n\n```text\n" + strings.Join(slices.Sorted(slices.Values(own)), "") + "```\n"
 	}
 	return page
 }
