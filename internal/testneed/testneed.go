@@ -2,10 +2,13 @@
 package testneed
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync"
 	"testing"
 )
 
@@ -27,9 +30,21 @@ func Root(t testing.TB) {
 	}
 }
 
+// noteSources lists the repository's folders. go test doesn't see what another
+// program reads, so it would otherwise reuse a pass after the Clojure or a script had changed.
+var noteSources = sync.OnceFunc(func() {
+	_ = filepath.WalkDir(Repo(), func(path string, _ fs.DirEntry, _ error) error {
+		if slices.Contains([]string{Repo(".git"), Repo("store"), Repo("qnemesis-data")}, path) {
+			return fs.SkipDir
+		}
+		return nil
+	})
+})
+
 // Program needs a program on PATH, and returns its path.
 func Program(t testing.TB, name, debianPackage string) string {
 	t.Helper()
+	noteSources()
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Missing(t, "needs %s (apt-get install %s)", name, debianPackage)
@@ -40,6 +55,7 @@ func Program(t testing.TB, name, debianPackage string) string {
 // Jepsen needs real Jepsen, and returns its classpath.
 func Jepsen(t testing.TB) string {
 	t.Helper()
+	noteSources()
 	classpath := os.Getenv("JEPSEN_CLASSPATH")
 	if classpath == "" {
 		t.Skip("needs Jepsen: set JEPSEN_CLASSPATH")

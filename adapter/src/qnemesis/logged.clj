@@ -22,7 +22,6 @@
 (def ^:private lines-beside "A moment has so many lines from each log on either side." 8)
 (def ^:private reach-nanos 2000000000)
 (def ^:private max-moments 32)
-(def ^:private max-matches "Dating each of a node's takes a reading of its logs." 64)
 (def ^:private crash-nanos "Matches that come closer together are of one crash." 500000000)
 (def ^:private max-line-chars 400)
 (def ^:private launch-words "start-daemon!'s own line, whose arguments and environment can be secret." " Jepsen starting ")
@@ -48,16 +47,23 @@
     (when (<= 0 (.toMillis elapsed) (quot length 1000000))
       (.toNanos elapsed))))
 
-(defn- instant-by
-  "The first timestamp from a line on. A stack dump has none, but the restart that follows it does."
-  [^File log line]
+(defn- dated-lines
+  "Each appearance of a `wanted` line, with the first timestamp from there on. A stack dump has none, but the restart that follows it does."
+  [logs wanted ^File log]
   (try (with-open [in (io/reader log)]
-         (some latest-instant (drop-while #(not= line %) (line-seq in))))
+         (loop [[line & later] (line-seq in), undated [], dated []]
+           (let [undated (cond-> undated (wanted line) (conj {:line line}))
+                 instant (when (and line (seq undated)) (latest-instant line))]
+             (cond (nil? line) (into dated undated)
+                   instant     (recur later [] (into dated (map #(assoc % :time (time-in-run logs instant))) undated))
+                   :else       (recur later undated dated)))))
        (catch IOException _ nil)))
 
-(defn- time-by [{:keys [folder began] :as logs} node line]
-  (when (and folder began)
-    (some->> (some #(instant-by % line) (logs-of folder node)) (time-in-run logs))))
+(defn- appearances
+  "A line is dated each time that it comes, or a crash's repeat would seem to begin at its second line."
+  [{:keys [folder began] :as logs} node lines]
+  (or (when (and folder began) (some #(seq (dated-lines logs (set lines) %)) (logs-of folder node)))
+      [{:line (first lines)}]))
 
 (defn- first-lines
   "Leaves out the later lines of one crash, and any that can't be dated apart from the first."
@@ -73,9 +79,8 @@
   [logs {:keys [matches]}]
   (let [all (for [[node matches] (when (sequential? matches) (group-by :node (filter #(and (map? %) (string? (:line %))) matches)))
                   :when          (or (string? node) (ident? node))
-                  crash          (first-lines (for [line (take max-matches (distinct (map :line matches)))]
-                                                {:crashed (name node), :summary (wire/plain line), :time (time-by logs (name node) line)}))]
-              crash)]
+                  crash          (first-lines (appearances logs (name node) (map :line matches)))]
+              {:crashed (name node), :summary (wire/plain (:line crash)), :time (:time crash)})]
     (map #(first (sort-by (fn [crash] (or (:time crash) Long/MAX_VALUE)) %))
          (vals (group-by #(str/replace (:summary %) particulars "N") all)))))
 

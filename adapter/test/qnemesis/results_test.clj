@@ -85,6 +85,14 @@
              (for [failure (cons verdict (:others verdict))]
                [(:crashed failure) (re-find #"(?<=fatal: ).*" (:summary failure))]))))))
 
+(deftest a-crash-that-repeats-keeps-its-first-line
+  (let [logs    {:folder "repeats", :began (Instant/parse "2026-01-01T12:00:00Z"), :length 60000000000}
+        lines   ["Assertion `ok' failed." "2026-01-01T12:00:01.0Z crashed by signal 6"
+                 "Assertion `ok' failed." "2026-01-01T12:00:05.0Z crashed by signal 6"]
+        _       (spit (doto (io/file "repeats" "n1" "db.log") io/make-parents) (apply str (interleave lines (repeat "\n"))))
+        verdict (results/verdict {:valid? false, :crashes {:valid? false, :matches (for [line lines] {:node "n1", :line line})}} logs)]
+    (is (= ["Assertion `ok' failed." 1000000000 nil] ((juxt :summary :time :others) verdict)))))
+
 (deftest only-a-strict-test-has-its-verdict-changed
   (are [valid? entry verdict strictly]
        (let [with #(results/with-entry {:valid? valid?} entry %)]
