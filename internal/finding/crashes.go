@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"qnemesis/internal/fault"
 	"qnemesis/internal/finding/explain"
 	"qnemesis/internal/protocol"
 )
@@ -18,18 +17,8 @@ const (
 	// clockLag is how far behind an agent's clock may be. It comes from the server, which hears late of the test's time on a starved machine.
 	clockLag = 5 * time.Second
 	// aftermath is how long after a panic the node's other signs belong to it.
-	aftermath = 5 * time.Second
-	// hearing is how long a node of a healed cluster may take to learn that it has been removed.
-	hearing = 30 * time.Second
-	// This many excuses are kept, for crashes that are reported late.
-	keptExcuses = 128
+	aftermath   = 5 * time.Second
 	maxSuspects = 1024
-)
-
-// Membership nemeses have no standard names, but nearly all use these words.
-var (
-	removal  = regexp.MustCompile(`(?i)remove|shrink|leave|decommission|evict|retire|replace`)
-	addition = regexp.MustCompile(`(?i)add|grow|join`)
 )
 
 // selfInflicted matches an exit that neither a kill nor a removal explains.
@@ -48,76 +37,12 @@ type suspect struct {
 	Crash protocol.Crash `cbor:"crash"`
 }
 
-// excuse is a span in which the test may have ended a process. No Nodes means any.
-type excuse struct {
-	From    time.Duration `cbor:"from"`
-	To      time.Duration `cbor:"to"`
-	Nodes   []int         `cbor:"nodes"`
-	Removal bool          `cbor:"removal"`
-	// Unsure marks a removal that ended in an error, until the node has had the chance to hear of it.
-	Unsure bool `cbor:"unsure"`
-}
-
 // Suspect takes the signs that a node's process failed.
 func (j *Judge) Suspect(node int, crashes []protocol.Crash) {
 	l := &j.s.Crashes
 	for _, crash := range crashes[:min(len(crashes), maxSuspects-len(l.Suspects))] {
 		l.Suspects = append(l.Suspects, suspect{node, crash})
 	}
-}
-
-// NemesisEnded takes an op's outcome, and the event that it struck at, if any.
-func (j *Judge) NemesisEnded(op fault.Outcome, trigger *protocol.Firing) {
-	if j.faults.Idle(op.F) {
-		return
-	}
-	j.s.Spells.note(op, trigger, j.faults)
-	wellness, _ := j.faults.Wellness()
-	j.s.Alone, j.s.AloneSince = wellness != fault.Harmed, op.Completed
-	j.excuse(op)
-	for i := range j.s.Crashes.Excuses {
-		if e := &j.s.Crashes.Excuses[i]; e.Unsure && j.faults.Condition().Healed() {
-			e.To, e.Unsure = min(e.To, op.Completed+hearing), false
-		}
-	}
-}
-
-// excuse records what an op could explain. Of ops outside the catalogue
-// nothing is known, so each could be a kill: a missed crash beats a false alarm.
-func (j *Judge) excuse(op fault.Outcome) {
-	l := &j.s.Crashes
-	if len(l.Excuses) >= 2*keptExcuses {
-		oldest := l.Excuses[keptExcuses].From
-		l.Excuses = slices.DeleteFunc(l.Excuses, func(e excuse) bool { return e.To < oldest })
-	}
-	during := excuse{From: op.Invoked - crashSlack, To: op.Completed + crashSlack, Nodes: op.Nodes}
-	switch effect := j.faults.Condition().Effect(op.F); {
-	case effect == protocol.Kill:
-		if op.Failed {
-			during.Nodes = nil
-		}
-	case effect != "":
-		return
-	case removal.MatchString(op.F):
-		if !op.Ineffective {
-			during.To, during.Removal, during.Unsure = protocol.MaxTime, true, op.Failed
-		}
-	case addition.MatchString(op.F):
-		for i := range l.Excuses {
-			if e := &l.Excuses[i]; e.Removal && !op.Failed && !op.Ineffective && len(e.Nodes) <= 1 && e.covers(op.Nodes) {
-				e.To, e.Removal = min(e.To, during.To), false
-			}
-		}
-	case op.Harmless:
-		return
-	default:
-		during.Nodes = nil
-	}
-	l.Excuses = append(l.Excuses, during)
-}
-
-func (e *excuse) covers(nodes []int) bool {
-	return len(e.Nodes) == 0 || slices.ContainsFunc(nodes, func(node int) bool { return slices.Contains(e.Nodes, node) })
 }
 
 // HistoryReached says that all ops up to a time have been added.
@@ -155,10 +80,14 @@ func (s suspect) settledAt() time.Duration {
 
 // earlyBy is how long before a kill the exit may be dated. Only one that looks like a kill's gets the benefit of that doubt.
 func (s suspect) earlyBy() time.Duration {
-	if s.Crash.Kind == protocol.Exit && strings.HasSuffix(s.Crash.Summary, "killed by SIGKILL") {
+	if s.looksKilled() {
 		return clockLag
 	}
 	return 0
+}
+
+func (s suspect) looksKilled() bool {
+	return s.Crash.Kind == protocol.Exit && strings.HasSuffix(s.Crash.Summary, "killed by SIGKILL")
 }
 
 func (j *Judge) judge(s suspect) {
@@ -167,10 +96,9 @@ func (j *Judge) judge(s suspect) {
 	if crashedBefore && crash.Time-last.Crash.Time < aftermath && crash.Kind != last.Crash.Kind {
 		return
 	}
-	excused := slices.ContainsFunc(log.Excuses, func(e excuse) bool {
-		return e.From-s.earlyBy() <= crash.Time && crash.Time <= e.To && e.covers([]int{s.Node})
-	})
+	excused := slices.ContainsFunc(log.Excuses, func(e excuse) bool { return e.explains(s) })
 	if crash.Kind == protocol.Exit && excused && !selfInflicted.MatchString(crash.Summary) {
+		log.confirmRemovals(s)
 		return
 	}
 	if log.Reported == nil {

@@ -26,9 +26,11 @@ func newTrial() *trial {
 }
 
 // nemesis adds an op that takes 100 ms, and completes with its own value.
-func (x *trial) nemesis(f, value string) {
-	for range 2 {
-		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value)}, x.now, func(op fault.Outcome) { x.NemesisEnded(op, nil) }, x.NemesisBegan)
+func (x *trial) nemesis(f, value string) { x.attempt(f, value, false) }
+
+func (x *trial) attempt(f, value string, fails bool) {
+	for _, errored := range []bool{false, fails} {
+		x.faults.Add(&edn.Op{Type: edn.Info, F: f, Value: form(value), Errored: errored}, x.now, func(op fault.Outcome) { x.NemesisEnded(op, nil) }, x.NemesisBegan)
 		x.now += 100 * time.Millisecond
 	}
 }
