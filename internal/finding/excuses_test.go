@@ -36,7 +36,7 @@ func TestARemovalThatTimedOutMayHaveHappened(t *testing.T) {
 			x.nemesis("resume", `:all`)
 		}
 		x.now = 100 * time.Second
-		x.client("write", edn.OK)
+		x.client("write", edn.Fail)
 		if x.finish(); len(x.Findings()) != c.findings {
 			t.Errorf("%s: the findings are %+v", name, x.Findings())
 		}
