@@ -74,6 +74,8 @@ type plannerState struct {
 	// Struck says that a strike led it.
 	Struck  bool     `cbor:"struck"`
 	Journey *journey `cbor:"journey"`
+	// Extras are the offers that have had their turn in the round.
+	Extras []string `cbor:"extras,omitempty"`
 
 	// SlowOffers names the offered ops that took too long, the last time, for a strike to wait for.
 	SlowOffers map[string]bool `cbor:"slow-offers"`
@@ -174,6 +176,9 @@ func (p *planner) move(t turn) (move episode.Move, reward float64) {
 	}
 	if !found {
 		move, found = p.travel(t)
+	}
+	if !found {
+		move, found = p.takeExtra(t)
 	}
 	if !found && !p.inRound() {
 		// A strike would spoil the rest that this gives the cluster.

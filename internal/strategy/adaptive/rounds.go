@@ -31,6 +31,7 @@ func (p *planner) takeScale(scale int) {
 // lead begins a round. Some faults are left to themselves, and some get much company.
 func (p *planner) lead(t turn, length time.Duration) {
 	p.s.LeadEnds, p.s.Quiet = t.Now()+length, min(1, p.steps.Random.Float64()/(1-params.aloneShare))
+	p.s.Extras = nil
 }
 
 func (h hold) isLong() bool { return !h.Aside && h.Length > 2*params.timer }
@@ -112,6 +113,8 @@ func (p *planner) window(t turn) episode.Window {
 		window.Length = p.s.Journey.due() - t.Now()
 	case !p.uses(protocol.Pace):
 		window.Length = protocol.WindowLength
+	case len(p.extrasLeft(t)) > 0:
+		window.Length = gaps.draw(p.steps.Random)
 	case inRound:
 		window.Length = p.untilCompany(t)
 	case p.steps.Random.Float64() < params.burstShare:
