@@ -94,6 +94,22 @@ func TestACrashThatTheCheckerSawTooIsOneFindingWithTheCheckersLine(t *testing.T)
 	}
 }
 
+func TestALoggedCrashIsOneFindingThoughAnAgentSawOnlyItsRepeat(t *testing.T) {
+	for _, first := range []string{"n1", "n2"} {
+		x := newTrial()
+		x.Suspect(0, []protocol.Crash{{Time: 20 * time.Second, Kind: protocol.Exit, Summary: "db exited with status 1"}})
+		x.now = time.Minute
+		x.client("read", edn.OK)
+		x.Close(protocol.Verdict{
+			Valid: edn.Bool(false), Crashed: first, Summary: "no header", Time: time.Second,
+			Others: []protocol.Failure{{Crashed: "n1", Summary: "no header", Time: 20 * time.Second}},
+		}, x.now, x.now)
+		if got := x.Findings(); len(got) != 1 || got[0].Signature != "crash: no header" || got[0].Count != 2 {
+			t.Errorf("first on %s: got %+v", first, got)
+		}
+	}
+}
+
 func TestACrashsLastWordsKeepTheirOwnEnding(t *testing.T) {
 	for words, want := range map[string]string{"panic: boom": "boom.", "panic: was the log lost?": "lost?"} {
 		x := newTrial()

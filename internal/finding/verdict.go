@@ -3,6 +3,7 @@ package finding
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"qnemesis/edn"
@@ -36,10 +37,10 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	}
 	j.reportFailure(protocol.Failure{
 		Summary: verdict.Summary, Crashed: verdict.Crashed, Evidence: verdict.Evidence, Time: verdict.Time, Exact: verdict.Exact, Grounds: verdict.Grounds,
-	})
+	}, verdict.Others)
 	for _, other := range verdict.Others[:min(len(verdict.Others), maxOtherFailures)] {
 		if !statsSummary.MatchString(other.Summary) {
-			j.reportFailure(other)
+			j.reportFailure(other, verdict.Others)
 		}
 	}
 	// The rest are only counted.
@@ -52,10 +53,14 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	}
 }
 
-func (j *Judge) reportFailure(failure protocol.Failure) {
+func (j *Judge) reportFailure(failure protocol.Failure, others []protocol.Failure) {
 	kind := Checker
 	if failure.Crashed != "" {
-		if kind = Crash; j.mergeWithAgents(failure) {
+		// An agent's account may be of a repeat, since an exit during a kill is excused.
+		mergesRepeat := func(other protocol.Failure) bool {
+			return other.Summary == failure.Summary && other.Time > failure.Time && j.mergeWithAgents(other)
+		}
+		if kind = Crash; j.mergeWithAgents(failure) || slices.ContainsFunc(others, mergesRepeat) {
 			return
 		}
 	}

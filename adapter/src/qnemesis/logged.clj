@@ -74,15 +74,16 @@
 
 (defn crashes
   "Each sort of crash in a checker's result, as the node that :crashed, a :summary,
-  and a :time by which it had. `logs` has the store's :folder, the Instant at which the run
+  a :time by which it had, and its dated :repeats. `logs` has the store's :folder, the Instant at which the run
   :began, and its :length."
   [logs {:keys [matches]}]
   (let [all (for [[node matches] (when (sequential? matches) (group-by :node (filter #(and (map? %) (string? (:line %))) matches)))
                   :when          (or (string? node) (ident? node))
                   crash          (first-lines (appearances logs (name node) (map :line matches)))]
               {:crashed (name node), :summary (wire/plain (:line crash)), :time (:time crash)})]
-    (map #(first (sort-by (fn [crash] (or (:time crash) Long/MAX_VALUE)) %))
-         (vals (group-by #(str/replace (:summary %) particulars "N") all)))))
+    (for [alike (vals (group-by #(str/replace (:summary %) particulars "N") all))
+          :let  [[crash & later] (sort-by #(or (:time %) Long/MAX_VALUE) alike)]]
+      (assoc crash :repeats (for [again later, :when (:time again)] (assoc again :summary (:summary crash)))))))
 
 (defn- lines-near [logs moments node ^File log]
   (try (with-open [in (io/reader log)]

@@ -9,6 +9,7 @@
 (def ^:private max-depth 8)
 
 (def ^:private max-others "The server reads no more." 16)
+(def ^:private max-repeats 8)
 
 (def ^:private min-success-share
   "A run says little when fewer than one client op in this many succeeds. The server has the same rule."
@@ -130,7 +131,7 @@
   (->> (dissoc (group-by :summary later) nil (:summary account)) vals (map first) in-order (take max-others) (map #(told history %)) seq))
 
 (defn verdict
-  "What the server is told of a checker's results: its first failure, and any :others of another sort.
+  "What the server is told of a checker's results: its first failure, and any :others of another sort, then a crash's repeats.
   checker/stats is no failure, and alone
   it gives :never-succeeded. `logs` is as for qnemesis.logged/crashes. With the `history`, each failure has its :grounds."
   ([results] (verdict results nil))
@@ -141,7 +142,8 @@
          real    (seq (remove stats? found))
          firsts  (in-order (mapcat #(accounts logs %) (or real found)))
          failed? (and real (false? valid?))
-         others  (when failed? (other-sorts history firsts))
+         ;; An agent may have seen only a crash's repeat, if the first came during a kill.
+         others  (when failed? (seq (concat (other-sorts history firsts) (mapcat #(take max-repeats (:repeats %)) (take max-others firsts)))))
          blamed  (when-not real (seq (distinct (mapcat (comp never-succeeded second) found))))]
      (cond-> (merge {:valid? valid?} (cond-> (told (when failed? history) (first firsts)) (not failed?) (select-keys [:evidence])))
        others (assoc :others (vec others))

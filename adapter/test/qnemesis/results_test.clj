@@ -81,7 +81,7 @@
     (doseq [[node own] (group-by :node matches)]
       (spit (doto (io/file "several" node "db.log") io/make-parents) (apply str (map #(str (:line %) "\n") own))))
     (let [verdict (results/verdict {:valid? false, :crashes {:valid? false, :matches matches}} logs)]
-      (is (= [["n1" "no log 1"] ["n1" "db+0x79a4"] ["n2" "db+0x1200"]]
+      (is (= [["n1" "no log 1"] ["n1" "db+0x79a4"] ["n2" "db+0x1200"] ["n2" "no log 1"] ["n1" "no log 1"]]
              (for [failure (cons verdict (:others verdict))]
                [(:crashed failure) (re-find #"(?<=fatal: ).*" (:summary failure))]))))))
 
@@ -91,7 +91,8 @@
                  "Assertion `ok' failed." "2026-01-01T12:00:05.0Z crashed by signal 6"]
         _       (spit (doto (io/file "repeats" "n1" "db.log") io/make-parents) (apply str (interleave lines (repeat "\n"))))
         verdict (results/verdict {:valid? false, :crashes {:valid? false, :matches (for [line lines] {:node "n1", :line line})}} logs)]
-    (is (= ["Assertion `ok' failed." 1000000000 nil] ((juxt :summary :time :others) verdict)))))
+    (is (= [["Assertion `ok' failed." 1000000000] ["Assertion `ok' failed." 5000000000]]
+           (map (juxt :summary :time) (cons verdict (:others verdict)))))))
 
 (deftest only-a-strict-test-has-its-verdict-changed
   (are [valid? entry verdict strictly]
