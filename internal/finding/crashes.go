@@ -90,6 +90,11 @@ func (s suspect) looksKilled() bool {
 	return s.Crash.Kind == protocol.Exit && strings.HasSuffix(s.Crash.Summary, "killed by SIGKILL")
 }
 
+// lacksStatus is true of an exit that the agent saw too late to learn how. It can't be told from the node's last.
+func (s suspect) lacksStatus() bool {
+	return s.Crash.Kind == protocol.Exit && strings.HasSuffix(s.Crash.Summary, " died")
+}
+
 func (j *Judge) judge(s suspect) {
 	log, crash := &j.s.Crashes, s.Crash
 	last, crashedBefore := log.Reported[s.Node]
@@ -100,6 +105,9 @@ func (j *Judge) judge(s suspect) {
 	if crash.Kind == protocol.Exit && excused && !selfInflicted.MatchString(crash.Summary) {
 		log.confirmRemovals(s)
 		return
+	}
+	if crashedBefore && s.lacksStatus() && last.Crash.Kind == protocol.Exit {
+		crash.Summary, s.Crash.Summary = last.Crash.Summary, last.Crash.Summary
 	}
 	if log.Reported == nil {
 		log.Reported = map[int]suspect{}

@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -107,6 +108,26 @@ func TestALoggedCrashIsOneFindingThoughAnAgentSawOnlyItsRepeat(t *testing.T) {
 		if got := x.Findings(); len(got) != 1 || got[0].Signature != "crash: no header" || got[0].Count != 2 {
 			t.Errorf("first on %s: got %+v", first, got)
 		}
+	}
+}
+
+func TestTwoLoggedCrashesOfANodeAreTwoFindings(t *testing.T) {
+	x := newTrial()
+	x.Suspect(0, []protocol.Crash{
+		{Time: 30 * time.Second, Kind: protocol.Exit, Summary: "db exited with status 1"}, {Time: 50 * time.Second, Kind: protocol.Exit, Summary: "db died"},
+	})
+	x.now = time.Minute
+	x.client("read", edn.OK)
+	x.Close(protocol.Verdict{
+		Valid: edn.Bool(false), Crashed: "n1", Summary: "null socket", Time: 20 * time.Second,
+		Others: []protocol.Failure{{Crashed: "n1", Summary: "no header", Time: 30 * time.Second}},
+	}, x.now, x.now)
+	got := map[string]int{}
+	for _, found := range x.Findings() {
+		got[found.Summary] += found.Count
+	}
+	if want := map[string]int{"null socket": 1, "no header": 2}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -3,7 +3,6 @@ package finding
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"time"
 
 	"qnemesis/edn"
@@ -35,12 +34,25 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	if j.s.NeverSucceeded = neverSucceeded(verdict); j.s.NeverSucceeded != nil {
 		return
 	}
-	j.reportFailure(protocol.Failure{
+	failures := []protocol.Failure{{
 		Summary: verdict.Summary, Crashed: verdict.Crashed, Evidence: verdict.Evidence, Time: verdict.Time, Exact: verdict.Exact, Grounds: verdict.Grounds,
-	}, verdict.Others)
+	}}
 	for _, other := range verdict.Others[:min(len(verdict.Others), maxOtherFailures)] {
 		if !statsSummary.MatchString(other.Summary) {
-			j.reportFailure(other, verdict.Others)
+			failures = append(failures, other)
+		}
+	}
+	// All merge before any is reported, or one logged crash could be taken for an agent's account of another.
+	// That account may be of a repeat, since an exit during a kill is excused.
+	merged := map[string]bool{}
+	for _, failure := range failures {
+		if failure.Crashed != "" && j.mergeWithAgents(failure) {
+			merged[failure.Summary] = true
+		}
+	}
+	for _, failure := range failures {
+		if !merged[failure.Summary] {
+			j.reportFailure(failure)
 		}
 	}
 	// The rest are only counted.
@@ -53,16 +65,10 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	}
 }
 
-func (j *Judge) reportFailure(failure protocol.Failure, others []protocol.Failure) {
+func (j *Judge) reportFailure(failure protocol.Failure) {
 	kind := Checker
 	if failure.Crashed != "" {
-		// An agent's account may be of a repeat, since an exit during a kill is excused.
-		mergesRepeat := func(other protocol.Failure) bool {
-			return other.Summary == failure.Summary && other.Time > failure.Time && j.mergeWithAgents(other)
-		}
-		if kind = Crash; j.mergeWithAgents(failure) || slices.ContainsFunc(others, mergesRepeat) {
-			return
-		}
+		kind = Crash
 	}
 	j.report(protocol.Finding{
 		Kind: kind, Node: failure.Crashed, Summary: cmp.Or(failure.Summary, "the checker rejected the history"),
