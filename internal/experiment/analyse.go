@@ -53,7 +53,14 @@ func analyse(plan Plan, attempted []finished) *Results {
 
 // countsStates takes the hunts themselves where there is no correct system to survey.
 func (a *analysis) countsStates(f finished) bool {
-	return f.Purpose == survey || f.Purpose == hunt && !a.Target.switchable()
+	return a.seesAlike() && (f.Purpose == survey || f.Purpose == hunt && !a.Target.switchable())
+}
+
+// seesAlike is false if only some arms have agents. Those would show more states, whatever they chose.
+func (p Plan) seesAlike() bool {
+	_, isBenchmark := p.Target.(*Benchmark)
+	lacksAgent := func(arm Arm) bool { return arm.NoAgent || isBenchmark && !arm.readsEvents() }
+	return !slices.ContainsFunc(p.Arms, func(arm Arm) bool { return lacksAgent(arm) != lacksAgent(p.Arms[0]) })
 }
 
 func (a *analysis) row(f finished) TrialResult {
