@@ -58,9 +58,7 @@ func (a *analysis) countsStates(f finished) bool {
 
 // seesAlike is false if only some arms have agents. Those would show more states, whatever they chose.
 func (p Plan) seesAlike() bool {
-	_, isBenchmark := p.Target.(*Benchmark)
-	lacksAgent := func(arm Arm) bool { return arm.NoAgent || isBenchmark && !arm.readsEvents() }
-	return !slices.ContainsFunc(p.Arms, func(arm Arm) bool { return lacksAgent(arm) != lacksAgent(p.Arms[0]) })
+	return !slices.ContainsFunc(p.Arms, func(arm Arm) bool { return p.Target.givesAgents(arm) != p.Target.givesAgents(p.Arms[0]) })
 }
 
 func (a *analysis) row(f finished) TrialResult {

@@ -48,6 +48,9 @@ func (a *Around) String() string {
 
 func (a *Around) switchable() bool { return false }
 
+// givesAgents is the same for every arm, as they all run one command.
+func (a *Around) givesAgents(Arm) bool { return true }
+
 func (a *Around) check(p Plan) error {
 	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Warm || arm.NoAgent || arm.Workers > 0 || len(arm.Without) > 0 }); i >= 0 {
 		return fmt.Errorf("%s needs a built-in target; around a command the strategies are %v", p.Arms[i].Name, nemesis.Strategies())

@@ -30,6 +30,8 @@ type KnownBug struct {
 // String leaves the commands to each bug's System, so that a bug's trials are reused whichever others are chosen.
 func (b *Benchmark) String() string { return "the benchmark, in test time" }
 
+func (b *Benchmark) givesAgents(arm Arm) bool { return arm.readsEvents() }
+
 func (b *Benchmark) check(p Plan) error {
 	p.Arms = collect(p.Arms, func(arm Arm) Arm {
 		arm.NoAgent = false // which another command can't arrange
@@ -44,7 +46,7 @@ func (b *Benchmark) run(ctx context.Context, t trial, _ []byte) (outcome, error)
 	if t.Purpose == pilot {
 		args = bug.Fixed
 	}
-	if t.Arm.readsEvents() {
+	if b.givesAgents(t.Arm) {
 		args = slices.Concat(args, b.Agent)
 	}
 	return b.follow(ctx, args, course{trial: t, signature: bug.Signature, runLength: b.RunLength})

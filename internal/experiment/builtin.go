@@ -73,6 +73,8 @@ func (b *Builtin) String() string {
 
 func (b *Builtin) switchable() bool { return true }
 
+func (b *Builtin) givesAgents(arm Arm) bool { return !arm.NoAgent }
+
 func (b *Builtin) check(p Plan) error {
 	if i := slices.IndexFunc(p.Arms, func(arm Arm) bool { return arm.Workers > 0 || arm.NoAgent }); i >= 0 && !b.virtual {
 		return fmt.Errorf("%s needs the simulated cluster", p.Arms[i].Name)

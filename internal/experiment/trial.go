@@ -18,6 +18,8 @@ type Target interface {
 	fmt.Stringer
 	// switchable says that bugs can be switched on and off, so that there is a correct system to run.
 	switchable() bool
+	// givesAgents says whether an arm has agents in the trials whose states are counted.
+	givesAgents(Arm) bool
 	check(Plan) error
 	// run starts from what a warm-up learned, if there was one.
 	run(ctx context.Context, t trial, learned []byte) (outcome, error)

@@ -96,7 +96,7 @@ func (s suspect) lacksStatus() bool {
 }
 
 func (j *Judge) judge(s suspect) {
-	log, crash := &j.s.Crashes, s.Crash
+	log, crash := &j.s.Crashes, &s.Crash
 	last, crashedBefore := log.Reported[s.Node]
 	if crashedBefore && crash.Time-last.Crash.Time < aftermath && crash.Kind != last.Crash.Kind {
 		return
@@ -107,7 +107,7 @@ func (j *Judge) judge(s suspect) {
 		return
 	}
 	if crashedBefore && s.lacksStatus() && last.Crash.Kind == protocol.Exit {
-		crash.Summary, s.Crash.Summary = last.Crash.Summary, last.Crash.Summary
+		crash.Summary = last.Crash.Summary
 	}
 	if log.Reported == nil {
 		log.Reported = map[int]suspect{}
