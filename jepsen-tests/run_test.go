@@ -120,6 +120,7 @@ func TestSuitesGiveTheExpectedVerdict(t *testing.T) {
 		output  string
 	}{
 		{"dqlite --faults partition,pause --time-limit 20", 0, `:workload \{:valid\? true`},
+		{"hashiraft -w set --faults all --frequent-snapshots --time-limit 20", 0, `:workload \{:valid\? true`},
 		// A run loses writes only if the primary is replaced. Jepsen stops at the first that does.
 		{"redis --faults partition --time-limit 40 --test-count 6", 1, `:lost-count [1-9]`},
 	} {

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,6 +185,32 @@ func TestEachFaultHasItsOwnHealing(t *testing.T) {
 				t.Errorf("got %s and %q", run.Verdict, run.Warnings)
 			}
 		})
+	}
+}
+
+func TestAClusterTooDeadToHealDoesNotPass(t *testing.T) {
+	t.Parallel()
+	for serves, verdict := range map[bool]string{false: "inconclusive", true: "pass"} {
+		x := &toy{setup: onlyOffers, offers: `{:f :shrink, :value "n1"} {:f :grow, :value "n1", :heals? true}`, length: 90 * time.Second}
+		x.nemesis = func(f string, _ edn.Value) (string, time.Duration) {
+			return map[string]string{"shrink": `"n1"`, "grow": `{:error "no leader"}`}[f], 0
+		}
+		x.client = func(string) edn.OpType { return okIf(serves || x.count("shrink") == 0 || x.now < 20*time.Second) }
+		run := x.play(t)
+		stuck := slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.Contains(w, ":grow could not heal the cluster") })
+		if run.Verdict != verdict || stuck == serves {
+			t.Errorf("got %s and %q, want %s", run.Verdict, run.Warnings, verdict)
+		}
+	}
+}
+
+func TestARefusedRemovalHidesNoOutage(t *testing.T) {
+	t.Parallel()
+	x := &toy{setup: onlyOffers + ` :pairs [{:fault :shrink, :healing :grow}]`, offers: `{:f :shrink, :value "n1"}`, offersOnce: true, length: 90 * time.Second}
+	x.nemesis = always(":removal-refused")
+	x.client = func(string) edn.OpType { return okIf(x.now < 20*time.Second) }
+	if run := x.play(t); x.count("shrink") == 0 || len(run.Findings) != 1 || run.Findings[0].Kind != "unavailable" {
+		t.Errorf("got %s and %q", run.Verdict, run.Warnings)
 	}
 }
 

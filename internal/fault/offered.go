@@ -52,6 +52,16 @@ func (l *Ledger) Stands(f string) bool {
 	return l.Lasts(f) && slices.ContainsFunc(l.s.Traces, func(t trace) bool { return t.F == f })
 }
 
+// Awaits reports whether some fault that stands is waiting for this healing.
+func (l *Ledger) Awaits(healing string) bool {
+	for i, listed := range l.catalogue.Faults {
+		if listed.Undo != nil && listed.Undo.F.Name() == healing && l.Condition().Active(i) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(l.s.Traces, func(t trace) bool { return slices.Contains(l.roles.of(t.F).HealedBy, healing) })
+}
+
 // StandsOn returns those of some nodes that a standing fault has not been healed on.
 func (l *Ledger) StandsOn(f string, nodes []int) []int {
 	left := nodes

@@ -50,6 +50,8 @@ type service struct {
 	// Unrecovered is the longest outage since the last success, and Doubt any fault that could explain it.
 	Unrecovered time.Duration `cbor:"unrecovered"`
 	Doubt       string        `cbor:"doubt"`
+	// FailedHealing is the :f of an op that should have healed and did not, since the last success and its own.
+	FailedHealing string `cbor:"failed-healing,omitempty"`
 }
 
 type tally struct {
@@ -123,7 +125,15 @@ func (j *Judge) addCompletion(f string, typ edn.OpType, at time.Duration) {
 	if seen.OK++; seen.OK == 1 {
 		seen.FirstOK = at
 	}
-	seen.LastOK, seen.Outage, service.Unrecovered = max(seen.LastOK, at), 0, 0
+	seen.LastOK, seen.Outage, service.Unrecovered, service.FailedHealing = max(seen.LastOK, at), 0, 0, ""
+}
+
+func (s *service) noteHealing(op fault.Outcome) {
+	if op.Failed || op.Ineffective {
+		s.FailedHealing = op.F
+	} else if op.F == s.FailedHealing {
+		s.FailedHealing = ""
+	}
 }
 
 // noteHang measures a hang up to a time.

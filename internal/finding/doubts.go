@@ -76,9 +76,19 @@ func (j *Judge) doubtClients(d *doubts) {
 	if under := service.UnderFaults; under.Completed >= minOpsUnderFaults && under.OK == 0 {
 		d.add(false, "none of the %d client ops under a fault succeeded, so the checker judged only the time between faults", under.Completed)
 	}
-	outage := service.Unrecovered.Round(time.Second)
+	j.doubtRecovery(d)
+}
+
+func (j *Judge) doubtRecovery(d *doubts) {
+	clients, service := &j.s.Clients, &j.s.Service
+	outage, failing := service.Unrecovered.Round(time.Second), clients.LastFailure-clients.LastOK
 	switch {
-	case service.Unrecovered < min(lastOutage, j.recoveryLimit) || j.Found(Unavailable):
+	case j.Found(Unavailable):
+	// Some healing needs a cluster that works, so a dead one is never healed.
+	case failing >= lastOutage && j.faults.Awaits(service.FailedHealing):
+		d.add(true, "the clients failed for the last %v, and %s could not heal the cluster; it may be stuck for good",
+			failing.Round(time.Second), fault.Spelt(service.FailedHealing))
+	case service.Unrecovered < min(lastOutage, j.recoveryLimit):
 	case service.Doubt != "":
 		d.add(true, "the clients failed for %v and never recovered, which %s may explain, as nothing is known to heal it; "+
 			"if it leaves nothing behind, list it under :one-shot", outage, service.Doubt)

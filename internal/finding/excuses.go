@@ -62,6 +62,9 @@ func (j *Judge) NemesisEnded(op fault.Outcome, trigger *protocol.Firing) {
 		return
 	}
 	j.s.Spells.note(op, trigger, j.faults)
+	if op.Harmless {
+		j.s.Service.noteHealing(op)
+	}
 	wellness, _ := j.faults.Wellness()
 	j.s.Alone, j.s.AloneSince = wellness != fault.Harmed, op.Completed
 	j.excuse(op)

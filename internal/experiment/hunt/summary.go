@@ -122,7 +122,8 @@ func (t *tally) summarise(wall time.Duration, use load.Use) *Summary {
 		warn("Every run was inconclusive, so the hunt says nothing about the system.")
 	}
 	for _, group := range commonestFirst(t.warnings)[:min(len(t.warnings), mostWarnings)] {
-		warn("%s: %s", plural(group.Count, "time"), group.Message)
+		// The others may have had other numbers.
+		warn("In %s, such as this: %s", plural(group.Count, "run"), group.Message)
 	}
 	return &s
 }

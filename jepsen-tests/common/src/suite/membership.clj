@@ -7,7 +7,8 @@
   Other faults can interrupt either, and a request that timed out can take effect
   later. So a node's data is erased only once its removal is known to be committed,
   and no id is used twice. An op that didn't finish has an :error, and the next
-  :grow carries on from there.
+  :grow carries on from there. A :shrink that surely did nothing is :removal-refused
+  instead, or qnemesis would wait for a :grow that is never offered.
 
   An op blocks the nemesis, so without a quorum it fails at once and the generator
   rests. Otherwise futile ops would crowd out the healing that they wait for."
@@ -110,9 +111,12 @@
                       :shrink (shrink! db test (:value op) progress)
                       :grow   (grow! db test progress)
                       (throw (failure/definite :not-legal-now)))
-          done     (failure/recover #(do (change!) op) #(assoc op :error (:error %)))]
+          error    (failure/recover #(do (change!) nil) :error)
+          done     (cond (nil? error)                                 op
+                         (and (= :shrink (:f op)) (= this @progress)) (assoc op :value :removal-refused, :why error)
+                         :else                                        (assoc op :error error))]
       [done (assoc @progress
-                   :rests-until (when (:error done) (+ (util/linear-time-nanos) (util/secs->nanos rest-seconds))))]))
+                   :rests-until (when error (+ (util/linear-time-nanos) (util/secs->nanos rest-seconds))))]))
   (resolve [this _] this)
   (resolve-op [this _ _] this)
   (teardown! [_ _]))

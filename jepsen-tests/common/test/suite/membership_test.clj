@@ -52,7 +52,8 @@
     (let [cluster (reify membership/Cluster
                     (members [_ _] (zipmap nodes (range)))
                     (remove-member! [_ _ id] (is (int? id)) (throw (failed :no-leader))))
-          state   (step (state/setup! (membership/->State cluster nil) test-map))]
+          [done state] (state/invoke! (state/setup! (membership/->State cluster nil) test-map) test-map {:f :shrink, :value "n1"})]
+      (is (= (if (= :shrink next-f) [:removal-refused nil] ["n1" :no-leader]) ((juxt :value :error) done)))
       (is (= next-f (:f (state/op (dissoc state :rests-until) test-map)))))))
 
 (deftest late-requests-never-cost-a-member-its-data
@@ -77,7 +78,7 @@
         start   (assoc (membership/->State cluster nil) :ids ids, :most-out 2)
         [_ one] (perform start :shrink "n3")
         [_ two] (perform one :shrink "n1")]
-    (is (= :not-legal-now (:error (first (perform one :shrink "n3")))))
-    (is (= :not-legal-now (:error (first (perform two :shrink "n2")))))
+    (is (= :not-legal-now (:why (first (perform one :shrink "n3")))))
+    (is (= :not-legal-now (:why (first (perform two :shrink "n2")))))
     (is (= {:type :info, :f :grow, :value "n3"} (state/op two test-map)))
     (is (= "n1" (:node (:out (step two)))))))
