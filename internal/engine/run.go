@@ -73,7 +73,14 @@ func (r *Run) Finish(verdict protocol.Verdict) error {
 	r.release(timeline.End)
 	r.recordStep(0)
 	r.steps.disarm()
+	before := slices.Clone(r.judge.Findings())
 	r.judge.Close(verdict, r.s.LastOp, r.s.Now)
+	// The logs can date a crash earlier than its agent did.
+	for i, was := range before {
+		if found := &r.judge.Findings()[i]; found.Time != was.Time {
+			found.Faults = r.steps.opsBefore(found.Time)
+		}
+	}
 	r.traceFindings(timeline.End)
 	r.s.Traces = append(r.s.Traces, protocol.Trace{Events: r.signals.Trace(timeline.End)})
 	r.s.Verdict, r.s.Unstruck = verdict, r.signals.Unstruck()

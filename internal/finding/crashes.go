@@ -119,25 +119,42 @@ func (j *Judge) judge(s suspect) {
 
 // mergeWithAgents reports whether an agent saw a crash that the checker found in a log. The agent has the exact time, but may
 // know no more than an exit status, which unlike bugs share. So the checker's line names the finding, as it would with no agent.
-func (j *Judge) mergeWithAgents(logged protocol.Failure) bool {
-	node, signature := slices.Index(j.setup.Nodes, logged.Crashed), Signature(Crash, logged.Summary)
-	if _, seen := j.s.Crashes.Reported[node]; !seen {
-		return false
+// If the agent saw only a repeat, the finding moves back to the first, which has the cause.
+func (j *Judge) mergeWithAgents(logged, first protocol.Failure) bool {
+	same := j.agentsAccount(logged)
+	if same == nil || logged.Summary == "" {
+		return same != nil
 	}
-	var same *protocol.Finding
+	signature := Signature(Crash, logged.Summary)
+	renamed := same.Signature != signature
+	if renamed {
+		same.Alias, same.Signature, same.Summary = same.Signature, signature, logged.Summary
+	}
+	redated := first.Time > 0 && first.Time+aftermath < same.Time && slices.Contains(j.setup.Nodes, first.Crashed)
+	if redated {
+		same.Time, same.Node = first.Time, first.Crashed
+	}
+	if renamed || redated {
+		same.InForce = nil
+		j.tellCrash(same, slices.Index(j.setup.Nodes, same.Node))
+		same.Explanation = explain.Shortened(same.Explanation, maxExplanation)
+	}
+	return true
+}
+
+func (j *Judge) agentsAccount(logged protocol.Failure) (same *protocol.Finding) {
+	if _, seen := j.s.Crashes.Reported[slices.Index(j.setup.Nodes, logged.Crashed)]; !seen {
+		return nil
+	}
+	signature := Signature(Crash, logged.Summary)
 	for i := range j.s.Findings {
 		switch found := &j.s.Findings[i]; {
 		case found.Signature == signature:
-			return true
+			return found
 		case found.Kind != Crash || found.Node != logged.Crashed || found.Alias != "":
 		case logged.Time == 0 && same == nil, logged.Time > 0 && found.Time < logged.Time+aftermath:
 			same = found
 		}
 	}
-	if same != nil && logged.Summary != "" {
-		same.Alias, same.Signature, same.Summary, same.InForce = same.Signature, signature, logged.Summary, nil
-		j.tellCrash(same, node)
-		same.Explanation = explain.Shortened(same.Explanation, maxExplanation)
-	}
-	return same != nil
+	return same
 }

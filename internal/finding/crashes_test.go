@@ -105,7 +105,8 @@ func TestALoggedCrashIsOneFindingThoughAnAgentSawOnlyItsRepeat(t *testing.T) {
 			Valid: edn.Bool(false), Crashed: first, Summary: "no header", Time: time.Second,
 			Others: []protocol.Failure{{Crashed: "n1", Summary: "no header", Time: 20 * time.Second}},
 		}, x.now, x.now)
-		if got := x.Findings(); len(got) != 1 || got[0].Signature != "crash: no header" || got[0].Count != 2 {
+		if got := x.Findings(); len(got) != 1 || got[0].Signature != "crash: no header" || got[0].Count != 2 ||
+			got[0].Time != time.Second || !strings.HasPrefix(got[0].Explanation, first+" crashed at 1.0 s") {
 			t.Errorf("first on %s: got %+v", first, got)
 		}
 	}

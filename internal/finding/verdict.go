@@ -3,6 +3,7 @@ package finding
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"qnemesis/edn"
@@ -46,7 +47,8 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	// That account may be of a repeat, since an exit during a kill is excused.
 	merged := map[string]bool{}
 	for _, failure := range failures {
-		if failure.Crashed != "" && j.mergeWithAgents(failure) {
+		first := failures[slices.IndexFunc(failures, func(f protocol.Failure) bool { return f.Summary == failure.Summary })]
+		if failure.Crashed != "" && j.mergeWithAgents(failure, first) {
 			merged[failure.Summary] = true
 		}
 	}

@@ -5,7 +5,6 @@ package main
 import (
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,10 +28,10 @@ func main() {
 	state := newLists()
 	member, err := start(state)
 	if err != nil {
-		log.Fatalf("can't start: %v", err)
+		panic(fmt.Errorf("can't start: %w", err))
 	}
 	s := &server{raft: member, lists: state}
-	log.Fatalf("can't serve: %v", redcon.ListenAndServe(*listen, s.handle, nil, nil))
+	panic(fmt.Errorf("can't serve: %w", redcon.ListenAndServe(*listen, s.handle, nil, nil)))
 }
 
 func start(state raft.FSM) (*raft.Raft, error) {

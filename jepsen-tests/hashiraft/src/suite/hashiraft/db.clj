@@ -15,7 +15,7 @@
 
 (def log-name "raftstore.log")
 
-(def crash-pattern #"^panic: |^fatal error: |can't (start|serve): ")
+(def crash-pattern #"^panic: |^fatal error: ")
 
 (def ^:private first-raft-port 7000)
 
