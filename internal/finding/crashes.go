@@ -120,8 +120,8 @@ func (j *Judge) judge(s suspect) {
 // mergeWithAgents reports whether an agent saw a crash that the checker found in a log. The agent has the exact time, but may
 // know no more than an exit status, which unlike bugs share. So the checker's line names the finding, as it would with no agent.
 // If the agent saw only a repeat, the finding moves back to the first, which has the cause.
-func (j *Judge) mergeWithAgents(logged, first protocol.Failure) bool {
-	same := j.agentsAccount(logged)
+func (j *Judge) mergeWithAgents(logged protocol.Failure, all []protocol.Failure) bool {
+	same := j.agentsAccount(logged, all)
 	if same == nil || logged.Summary == "" {
 		return same != nil
 	}
@@ -130,6 +130,7 @@ func (j *Judge) mergeWithAgents(logged, first protocol.Failure) bool {
 	if renamed {
 		same.Alias, same.Signature, same.Summary = same.Signature, signature, logged.Summary
 	}
+	first := all[slices.IndexFunc(all, func(f protocol.Failure) bool { return f.Summary == logged.Summary })]
 	redated := first.Time > 0 && first.Time+aftermath < same.Time && slices.Contains(j.setup.Nodes, first.Crashed)
 	if redated {
 		same.Time, same.Node = first.Time, first.Crashed
@@ -142,7 +143,8 @@ func (j *Judge) mergeWithAgents(logged, first protocol.Failure) bool {
 	return true
 }
 
-func (j *Judge) agentsAccount(logged protocol.Failure) (same *protocol.Finding) {
+// agentsAccount passes over a finding that has the name of another of the checker's lines.
+func (j *Judge) agentsAccount(logged protocol.Failure, all []protocol.Failure) (same *protocol.Finding) {
 	if _, seen := j.s.Crashes.Reported[slices.Index(j.setup.Nodes, logged.Crashed)]; !seen {
 		return nil
 	}
@@ -152,6 +154,7 @@ func (j *Judge) agentsAccount(logged protocol.Failure) (same *protocol.Finding) 
 		case found.Signature == signature:
 			return found
 		case found.Kind != Crash || found.Node != logged.Crashed || found.Alias != "":
+		case slices.ContainsFunc(all, func(other protocol.Failure) bool { return Signature(Crash, other.Summary) == found.Signature }):
 		case logged.Time == 0 && same == nil, logged.Time > 0 && found.Time < logged.Time+aftermath:
 			same = found
 		}

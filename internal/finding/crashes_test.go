@@ -132,6 +132,20 @@ func TestTwoLoggedCrashesOfANodeAreTwoFindings(t *testing.T) {
 	}
 }
 
+func TestAPanicKeepsItsNameThoughAnotherFollowedIt(t *testing.T) {
+	x := newTrial()
+	x.Suspect(0, []protocol.Crash{{Time: 20 * time.Second, Kind: "panic", Summary: "panic: member unknown"}})
+	x.now = time.Minute
+	x.client("read", edn.OK)
+	x.Close(protocol.Verdict{
+		Valid: edn.Bool(false), Crashed: "n1", Summary: "panic: member unknown", Time: 20 * time.Second,
+		Others: []protocol.Failure{{Crashed: "n1", Summary: "panic: send on closed channel", Time: 21 * time.Second}},
+	}, x.now, x.now)
+	if got := x.Findings(); len(got) != 2 || got[0].Signature != "crash: panic: member unknown" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestACrashsLastWordsKeepTheirOwnEnding(t *testing.T) {
 	for words, want := range map[string]string{"panic: boom": "boom.", "panic: was the log lost?": "lost?"} {
 		x := newTrial()

@@ -3,7 +3,6 @@ package finding
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"time"
 
 	"qnemesis/edn"
@@ -47,8 +46,7 @@ func (j *Judge) reportFailures(verdict protocol.Verdict) {
 	// That account may be of a repeat, since an exit during a kill is excused.
 	merged := map[string]bool{}
 	for _, failure := range failures {
-		first := failures[slices.IndexFunc(failures, func(f protocol.Failure) bool { return f.Summary == failure.Summary })]
-		if failure.Crashed != "" && j.mergeWithAgents(failure, first) {
+		if failure.Crashed != "" && j.mergeWithAgents(failure, failures) {
 			merged[failure.Summary] = true
 		}
 	}
