@@ -14,8 +14,10 @@
             [suite.etcd.health :as health]
             [suite.etcd.lease :as lease]
             [suite.etcd.members :as members]
+            [suite.etcd.ready :as ready]
             [suite.etcd.revisions :as revisions]
             [suite.etcd.watch :as watch]
+            [suite.logs :as logs]
             [suite.membership :as membership]
             [suite.register :as register]
             [suite.set :as set]))
@@ -58,9 +60,10 @@
                :compact    compaction/package
                :defrag     defrag/package
                :burst      burst/package}
-   :checkers  {:crashes   (checker/log-file-pattern db/crash-pattern db/log-name)
-               :members   members/checker
-               :revisions revisions/checker}
+   :checkers  {:crashes       (checker/log-file-pattern db/crash-pattern db/log-name)
+               :becomes-ready (logs/checker ready/stuck? db/log-name)
+               :members       members/checker
+               :revisions     revisions/checker}
    :agent     {:process   "etcd"
                :functions ["raft.(*raft).become*" "raft.(*raft).handleSnapshot" "snap.(*Snapshotter).save"
                            "snap.(*Snapshotter).SaveDBFrom" "etcdserver.(*EtcdServer).sendMergedSnap"

@@ -4,6 +4,7 @@
             [jepsen.checker :as checker]
             [jepsen.tests.cycle.append :as append]
             [suite.core :as core]
+            [suite.logs :as logs]
             [suite.membership :as membership]
             [suite.redisraft.client :as client]
             [suite.redisraft.db :as db]
@@ -22,7 +23,8 @@
    :daemon    db/files
    :workloads {:append append-workload}
    :faults    {:membership #(membership/package (assoc % :most-out (dec (count (:nodes %)))))}
-   :checkers  {:crashes (checker/log-file-pattern db/crash-pattern db/log-name)}
+   :checkers  {:crashes       (checker/log-file-pattern db/crash-pattern db/log-name)
+               :keeps-its-log (logs/checker db/forgot-its-log? db/log-name)}
    :agent     {:process        "redis-server"
                :binaries       [db/module-link]
                :crash-patterns {"panic" db/panic-message}}

@@ -26,6 +26,13 @@
 (def crash-pattern
   (re-pattern (str panic-message "|Assertion .* failed|ASSERTION FAILED|crashed by signal|Unrecoverable error")))
 
+(defn forgot-its-log?
+  "Whether a node gave up on the second file of its log, and started as a member of no cluster."
+  [lines]
+  (some (fn [[line next-line]]
+          (and (re-find #"Failed to read log file header, file=\S+\.1$" line) (str/includes? next-line "'uninitialized'")))
+        (partition 2 1 lines)))
+
 (def ^:private small-log-bytes 16000)
 
 (defn- leader [module test]
