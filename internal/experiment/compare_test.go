@@ -28,7 +28,7 @@ func (s *scripted) String() string   { return s.name }
 func (s *scripted) switchable() bool { return true }
 
 func (s *scripted) givesAgents(arm Arm) bool { return !arm.NoAgent }
-func (s *scripted) check(Plan) error { return nil }
+func (s *scripted) check(Plan) error         { return nil }
 
 func (s *scripted) run(ctx context.Context, t trial, _ []byte) (outcome, error) {
 	s.ran = append(s.ran, t)
