@@ -54,8 +54,8 @@ func (l *Ledger) Stands(f string) bool {
 
 // Awaits reports whether some fault that stands is waiting for this healing.
 func (l *Ledger) Awaits(healing string) bool {
-	for i, listed := range l.catalogue.Faults {
-		if listed.Undo != nil && listed.Undo.F.Name() == healing && l.Condition().Active(i) {
+	for i := range l.catalogue.Faults {
+		if l.catalogue.Undoes(healing, i) && l.Condition().Active(i) {
 			return true
 		}
 	}
