@@ -1,6 +1,7 @@
 package agentbench_test
 
 import (
+	"context"
 	"flag"
 	"math"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -27,44 +29,71 @@ var rounds = flag.Int("rounds", 48, "how many times BenchmarkThroughput measures
 
 const (
 	// The clients' JVM takes about as long as the agents' calibration to warm up.
-	calibration, settling, span = 45 * time.Second, time.Second, 5 * time.Second
+	calibration, settling  = 45 * time.Second, time.Second
+	earlySpan, settledSpan = 5 * time.Second, 10 * time.Second
+	// A cluster's data and history only grow, and would fill the memory.
+	roundsPerCluster = 16
 	// An agent watches every packet, at its full pace, until it has seen how busy its node and the machine are.
 	sizingUp    = 4500 * time.Millisecond
 	agentFolder = "/opt/qnemesis/"
 )
 
 // BenchmarkThroughput lets a suite's clients go as fast as they can, and stops and starts the adapter's agents in turn.
+// The first seconds after each switch are reported apart, since they may still bear the cost of starting.
 //
 //	go test ./jepsen-tests/agentbench -bench Throughput -benchtime 1x -timeout 0
 func BenchmarkThroughput(b *testing.B) {
 	eachSystem(b, func(b *testing.B, suite []string) {
-		c := startUnderLoad(b, suite)
-		time.Sleep(calibration)
-		var with, without, ratios []float64
+		var early, settled pairedRates
 		var memory float64
-		for order := rand.New(rand.NewPCG(1, 1)); len(ratios) < *rounds; {
-			// A fixed order can fall into step with the database's own rhythm, such as its garbage collector's.
-			first := order.IntN(2) == 0
-			for _, on := range []bool{first, !first} {
-				c.switchAgents(on)
-				if rate := c.rate(); on {
+		order := rand.New(rand.NewPCG(1, 1))
+		for left := *rounds; left > 0; left -= roundsPerCluster {
+			c := startUnderLoad(b, suite)
+			time.Sleep(calibration)
+			for range min(left, roundsPerCluster) {
+				// A fixed order can fall into step with the database's own rhythm, such as its garbage collector's.
+				first := order.IntN(2) == 0
+				for _, on := range []bool{first, !first} {
+					c.switchAgents(on)
+					early.add(on, c.rate(earlySpan))
+					settled.add(on, c.rate(settledSpan))
 					c.all.refresh()
-					with, memory = append(with, rate), max(memory, c.all.peakMegabytes())
-				} else {
-					without = append(without, rate)
+					memory = max(memory, c.all.peakMegabytes())
 				}
 			}
-			ratios = append(ratios, math.Log(with[len(ratios)]/without[len(ratios)]))
+			c.stop()
 		}
-		b.Logf("with agents %.0f, and without %.0f", with, without)
-		mean, deviation := stat.MeanStdDev(ratios, nil)
-		margin := distuv.StudentsT{Sigma: 1, Nu: float64(*rounds - 1)}.Quantile(0.975) * stat.StdErr(deviation, float64(*rounds))
-		b.ReportMetric(stat.Mean(without, nil), "ops/s-without")
-		b.ReportMetric(100*math.Exp(mean), "%-kept")
-		b.ReportMetric(100*math.Exp(mean-margin), "%-low")
-		b.ReportMetric(100*math.Exp(mean+margin), "%-high")
+		early.report(b, "early")
+		settled.report(b, "settled")
+		b.ReportMetric(stat.Mean(settled.without, nil), "ops/s-without")
 		b.ReportMetric(memory, "peak-MB")
 	})
+}
+
+// pairedRates has one rate with agents, and one without, from each round.
+type pairedRates struct{ with, without []float64 }
+
+func (r *pairedRates) add(on bool, rate float64) {
+	if on {
+		r.with = append(r.with, rate)
+	} else {
+		r.without = append(r.without, rate)
+	}
+}
+
+// report gives the geometric mean of the rounds' ratios, and its 95% interval.
+func (r *pairedRates) report(b *testing.B, name string) {
+	b.Logf("%s: with agents %.0f, and without %.0f", name, r.with, r.without)
+	var ratios []float64
+	for i := range r.with {
+		ratios = append(ratios, math.Log(r.with[i]/r.without[i]))
+	}
+	n := float64(len(ratios))
+	mean, deviation := stat.MeanStdDev(ratios, nil)
+	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * stat.StdErr(deviation, n)
+	b.ReportMetric(100*math.Exp(mean), name+"-%-kept")
+	b.ReportMetric(100*math.Exp(mean-margin), name+"-%-low")
+	b.ReportMetric(100*math.Exp(mean+margin), name+"-%-high")
 }
 
 type loadedCluster struct {
@@ -74,6 +103,7 @@ type loadedCluster struct {
 	// configs are the agents' settings as the adapter wrote them, by the process of each node's database.
 	configs map[*process]string
 	stopped bool
+	stop    func()
 }
 
 func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
@@ -83,19 +113,20 @@ func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
 	if suite[1] == "zookeeper" || suite[1] == "etcd" {
 		workload = "register" // a set would fill its heap within minutes, and one collection would then outlast a span
 	}
-	cmd := exec.CommandContext(b.Context(), suite[0], slices.Concat(suite[1:],
+	ctx, cancel := context.WithCancel(b.Context())
+	cmd := exec.CommandContext(ctx, suite[0], slices.Concat(suite[1:],
 		strings.Fields("-w "+workload+" --faults none --rate 1000000 --concurrency 8n --time-limit 3600"))...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Dir, cmd.Env = b.TempDir(), append(os.Environ(), "QNEMESIS_URL="+listener.URL, "QNEMESIS_BIN="+testneed.Qnemesis(b), "JVM_OPTS=")
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() {
+	stop := sync.OnceFunc(func() {
+		cancel()
 		_ = cmd.Wait() // it was cancelled
 		listener.Close()
 		_ = s.Close() // its data is thrown away
 	})
-	c := &loadedCluster{b: b, all: watch(cmd), configs: map[*process]string{}}
+	b.Cleanup(stop)
+	must.Do(cmd.Start())
+	c := &loadedCluster{b: b, all: watch(cmd), configs: map[*process]string{}, stop: stop}
 	// The adapter deletes each file once its agent has started.
 	for nodes, began := map[string]bool{}, time.Now(); len(nodes) < 3; time.Sleep(5 * time.Millisecond) {
 		if c.all.refresh(); time.Since(began) > 10*time.Minute {
@@ -159,7 +190,7 @@ func (c *loadedCluster) settle() {
 }
 
 // rate is of the ops that succeed, a second.
-func (c *loadedCluster) rate() float64 {
+func (c *loadedCluster) rate(span time.Duration) float64 {
 	before := must.Get(c.run.Document(c.b.Context()))
 	time.Sleep(span)
 	after := must.Get(c.run.Document(c.b.Context()))
