@@ -61,7 +61,7 @@ func BenchmarkThroughput(b *testing.B) {
 					memory = max(memory, c.all.peakMegabytes())
 				}
 			}
-			c.stop()
+			c.tearDown()
 		}
 		early.report(b, "early")
 		settled.report(b, "settled")
@@ -101,9 +101,9 @@ type loadedCluster struct {
 	all *processes
 	run *client.Run
 	// configs are the agents' settings as the adapter wrote them, by the process of each node's database.
-	configs map[*process]string
-	stopped bool
-	stop    func()
+	configs  map[*process]string
+	stopped  bool
+	tearDown func()
 }
 
 func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
@@ -118,15 +118,15 @@ func startUnderLoad(b *testing.B, suite []string) *loadedCluster {
 		strings.Fields("-w "+workload+" --faults none --rate 1000000 --concurrency 8n --time-limit 3600"))...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Dir, cmd.Env = b.TempDir(), append(os.Environ(), "QNEMESIS_URL="+listener.URL, "QNEMESIS_BIN="+testneed.Qnemesis(b), "JVM_OPTS=")
-	stop := sync.OnceFunc(func() {
+	tearDown := sync.OnceFunc(func() {
 		cancel()
 		_ = cmd.Wait() // it was cancelled
 		listener.Close()
 		_ = s.Close() // its data is thrown away
 	})
-	b.Cleanup(stop)
+	b.Cleanup(tearDown)
 	must.Do(cmd.Start())
-	c := &loadedCluster{b: b, all: watch(cmd), configs: map[*process]string{}, stop: stop}
+	c := &loadedCluster{b: b, all: watch(cmd), configs: map[*process]string{}, tearDown: tearDown}
 	// The adapter deletes each file once its agent has started.
 	for nodes, began := map[string]bool{}, time.Now(); len(nodes) < 3; time.Sleep(5 * time.Millisecond) {
 		if c.all.refresh(); time.Since(began) > 10*time.Minute {
